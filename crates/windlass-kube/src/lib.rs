@@ -1,0 +1,1 @@
+//! Kubernetes itself: connection, discovery, manifests, apply, watch and readiness.

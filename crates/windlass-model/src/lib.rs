@@ -1,0 +1,1 @@
+//! Values, URNs, resources, steps and diffs, with no I/O.

@@ -1,0 +1,1 @@
+//! Pulumi's wire protocol, language launchers, and project and stack files.

@@ -1,0 +1,3 @@
+//! Infrastructure as code, with Kubernetes built in.
+
+fn main() {}
