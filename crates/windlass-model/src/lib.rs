@@ -1,1 +1,19 @@
 //! Values, URNs, resources, steps and diffs, with no I/O.
+
+mod diff;
+mod key;
+mod path;
+mod resource;
+mod snapshot;
+mod step;
+mod urn;
+mod value;
+
+pub use diff::{Change, ChangeKind, diff};
+pub use key::ObjectKey;
+pub use path::{PathError, PropertyPath, Segment};
+pub use resource::{EntryId, Links, Resource, ResourceOptions, Role, Stage, Timeouts};
+pub use snapshot::{IntegrityError, Record, Snapshot};
+pub use step::{Drift, FieldDrift, Op, Reason, ReplaceOrder, Step};
+pub use urn::{STACK_TYPE, Urn, UrnError};
+pub use value::{Map, Value, map_from_json, map_to_json};

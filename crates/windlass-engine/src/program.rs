@@ -1,0 +1,195 @@
+//! What a program is to the engine, and what it may ask.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::oneshot;
+use windlass_model::{Map, PropertyPath, Timeouts, Urn, Value};
+
+use crate::run::Run;
+use crate::{Reporter, Settings, Severity};
+
+/// `namespace:name` to a string, or to a secret string. Structured values are JSON text, as the SDKs expect.
+pub type Config = Map;
+
+#[async_trait]
+pub trait Program: Send + Sync {
+    /// Registers every resource that should exist. `Ok` says that the list is complete: all else is then deleted.
+    /// It must end promptly once [`Monitor::stopping`] does. One program may be run again, for a preview and an update.
+    async fn run(&self, monitor: Monitor) -> Result<(), ProgramError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    /// The cause has been logged as an error already, or the engine asked the program to stop.
+    #[error("the program failed")]
+    Reported,
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Where a resource sits among the others. Every URN in it must have been registered in this run.
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    pub parent: Option<Urn>,
+    /// Without one, the provider is inherited from the parent, or is the package's default.
+    pub provider: Option<Urn>,
+    /// The SDK's version, which names the default provider.
+    pub version: Option<String>,
+    pub dependencies: Vec<Urn>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Registration {
+    pub type_token: String,
+    pub name: String,
+    /// False for a component.
+    pub custom: bool,
+    pub inputs: Map,
+    pub placement: Placement,
+    pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// By package, for this resource and its descendants.
+    pub providers: BTreeMap<String, Urn>,
+    pub aliases: Vec<Alias>,
+    /// Inherited from the parent if unset, as is `retain_on_delete`.
+    pub protect: Option<bool>,
+    pub retain_on_delete: Option<bool>,
+    pub delete_before_replace: bool,
+    pub ignore_changes: Vec<PropertyPath>,
+    pub replace_on_changes: Vec<PropertyPath>,
+    pub additional_secret_outputs: Vec<String>,
+    pub timeouts: Timeouts,
+    pub import: Option<Import>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub id: String,
+    /// Take the inputs from the live object, for want of a program that declares them.
+    pub infer_inputs: bool,
+}
+
+/// A URN that the resource may have had. What is left out of a `Spec` is as it is now.
+#[derive(Clone, Debug)]
+pub enum Alias {
+    Urn(Urn),
+    Spec {
+        name: Option<String>,
+        type_token: Option<String>,
+        stack: Option<String>,
+        project: Option<String>,
+        parent: AliasParent,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum AliasParent {
+    Same,
+    None,
+    Urn(Urn),
+}
+
+/// A request to read something that the stack does not own.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub type_token: String,
+    pub name: String,
+    /// `None` if it is unknown.
+    pub id: Option<String>,
+    pub placement: Placement,
+    pub additional_secret_outputs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    pub token: String,
+    pub arguments: Map,
+    pub placement: Placement,
+}
+
+#[derive(Clone, Debug)]
+pub struct Registered {
+    pub urn: Urn,
+    /// `None` for a component, and in a preview for what does not exist yet.
+    pub id: Option<String>,
+    pub outputs: Map,
+}
+
+/// The resource failed or was skipped. The engine has reported why, and the run has failed whatever the program does.
+/// A preview goes on, to find the other errors too, and skips whatever names this URN.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the resource was not deployed")]
+pub struct Refused {
+    pub urn: Option<Urn>,
+}
+
+/// The program may recover from this, so it is the program's to report.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvokeError(pub(crate) String);
+
+/// A resource that has been written, and may not be ready yet. Others can already name it as a dependency.
+pub struct Submitted {
+    pub urn: Urn,
+    pub(crate) ready: oneshot::Receiver<Result<Registered, Refused>>,
+}
+
+impl Submitted {
+    pub async fn ready(self) -> Result<Registered, Refused> {
+        self.ready.await.unwrap_or(Err(Refused { urn: Some(self.urn) }))
+    }
+}
+
+/// A program's handle on the run. Calls may be concurrent, and dropping one does not abandon its work.
+#[derive(Clone)]
+pub struct Monitor(pub(crate) Arc<Run>);
+
+impl Monitor {
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.0.preview
+    }
+
+    /// Brings a resource to its goal, and returns when it is ready.
+    pub async fn register(&self, registration: Registration) -> Result<Registered, Refused> {
+        self.submit(registration).await?.ready().await
+    }
+
+    /// As [`Self::register`], but returns once the resource is written. The run still waits for it to be ready.
+    pub async fn submit(&self, registration: Registration) -> Result<Submitted, Refused> {
+        self.0.submit(registration).await
+    }
+
+    pub async fn read(&self, reading: Reading) -> Result<Registered, Refused> {
+        self.0.read(reading).await
+    }
+
+    /// `None` if the result is unknown.
+    pub async fn invoke(&self, invocation: Invocation) -> Result<Option<Map>, InvokeError> {
+        self.0.invoke(invocation).await
+    }
+
+    /// Sets the outputs of a component or of the stack: an object, or in a preview [`Value::Unknown`].
+    /// They take effect only if the program succeeds.
+    pub fn register_outputs(&self, urn: Urn, outputs: Value) {
+        self.0.register_outputs(urn, outputs);
+    }
+
+    /// An error fails the run.
+    pub fn log(&self, severity: Severity, urn: Option<Urn>, message: &str) {
+        self.0.log(severity, urn, message);
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.0.reporter
+    }
+
+    /// Ends when the program should: the user has interrupted the run, or a step of an update has failed.
+    pub async fn stopping(&self) {
+        self.0.stop.cancelled().await;
+    }
+}

@@ -1,0 +1,191 @@
+//! What the engine asks of a provider. The built-in one and any plugin sit behind the same traits.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use windlass_model::{Change, FieldDrift, Map, ObjectKey, Reason, Resource, Urn};
+
+use crate::Reporter;
+
+/// Finds and configures providers.
+#[async_trait]
+pub trait ProviderHost: Send + Sync {
+    async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError>;
+}
+
+pub struct StartRequest<'a> {
+    pub package: &'a str,
+    /// In a preview it may hold unknowns.
+    pub config: &'a Map,
+    /// The configuration that the last run used, if there was one.
+    pub previous_config: Option<&'a Map>,
+    /// What the state holds under this provider, so that it can tell whether it has reached the same place again, and
+    /// plan its reads.
+    pub resources: &'a [Arc<Resource>],
+    /// The user has allowed the provider to reach another place than the one that holds `resources`.
+    pub may_switch: bool,
+    /// A preview's provider must be unable to write.
+    pub preview: bool,
+    /// See [`windlass_model::Snapshot::new`].
+    pub lineage: &'a str,
+    pub reporter: &'a Reporter,
+}
+
+pub struct Started {
+    pub provider: Arc<dyn Provider>,
+    /// It has reached another place, so the old provider and everything under it are replaced.
+    pub switched: bool,
+}
+
+/// Writes and waits are separate calls, so that the engine can journal between them and a wait holds no slot.
+/// The engine drops the future of a wait to end it early. It lets a write finish, unless the user interrupts.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Validates and completes inputs. `old` is what keeps a generated name stable.
+    async fn check(
+        &self,
+        urn: &Urn,
+        old: Option<&Resource>,
+        inputs: Map,
+        reporter: &Reporter,
+    ) -> Result<Checked, ProviderError>;
+
+    /// Reads a resource in the state and says how it has drifted. `None` means that it is surely gone.
+    async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError>;
+
+    async fn diff(&self, transition: Transition<'_>, reporter: &Reporter) -> Result<Diff, ProviderError>;
+
+    /// The outputs that a create would give. If it is `replacing`, an object of that name may still be there.
+    async fn preview_create(&self, new: &Resource, replacing: bool, reporter: &Reporter) -> Result<Map, ProviderError>;
+
+    async fn create(&self, new: &Resource, dependencies: &[Arc<Resource>]) -> Result<Written, ProviderError>;
+
+    async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError>;
+
+    /// Waits for a written resource, and returns the outputs that ended the wait. It was just `created`, or updated.
+    async fn await_ready(&self, resource: &Resource, created: bool, reporter: &Reporter) -> Result<Map, NotReady>;
+
+    async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError>;
+
+    async fn await_gone(&self, resource: &Resource, reporter: &Reporter) -> Result<(), ProviderError>;
+
+    /// Finds what an interrupted create made. `None` means that it surely made nothing.
+    async fn recover(&self, intent: &Resource) -> Result<Option<Written>, ProviderError>;
+
+    /// Reads something that is not in the state, by its id. With `declared` inputs, the result's inputs are the live
+    /// values of those; without, they are what a program would declare.
+    async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError>;
+
+    async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError>;
+}
+
+pub struct Checked {
+    pub inputs: Map,
+    pub identity: Identity,
+}
+
+/// Which object some inputs stand for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// The program chose the name, so another resource may claim the object by it.
+    Named(ObjectKey),
+    /// The provider made up the name.
+    Generated(ObjectKey),
+    /// It depends on a value that the preview does not know.
+    Undetermined,
+    /// The resource does not own an object.
+    None,
+}
+
+impl Identity {
+    pub fn key(&self) -> Option<&ObjectKey> {
+        match self {
+            Self::Named(key) | Self::Generated(key) => Some(key),
+            Self::Undetermined | Self::None => None,
+        }
+    }
+}
+
+/// A resource that stays the same object while its declaration changes.
+#[derive(Clone, Copy)]
+pub struct Transition<'a> {
+    pub old: &'a Resource,
+    pub new: &'a Resource,
+    /// The outputs as observed in this run, or `None` if the object is gone.
+    pub live: Option<&'a Map>,
+    /// The resource is being imported, so the declared fields are to be taken from their present owners.
+    pub adopting: bool,
+    /// What `new` depends on, as this run has left it.
+    pub dependencies: &'a [Arc<Resource>],
+}
+
+#[derive(Debug, Default)]
+pub struct Diff {
+    pub changes: Vec<Change>,
+    /// Why the object must be replaced. Empty if it need not be.
+    pub replace: Vec<Reason>,
+    /// Why it must be updated apart from `changes`, or might have to be replaced.
+    pub update: Vec<Reason>,
+    /// In a preview, the outputs that an update would give.
+    pub predicted: Map,
+}
+
+pub struct Written {
+    pub id: String,
+    pub uid: Option<String>,
+    pub outputs: Map,
+    /// There is nothing to wait for.
+    pub ready: bool,
+}
+
+pub struct NotReady {
+    pub message: String,
+    /// The last that was seen of it.
+    pub outputs: Option<Map>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Gone,
+    Pending,
+}
+
+#[derive(Default)]
+pub struct Observation {
+    /// The resource as a refresh would record it. `None` if nothing about it has changed.
+    pub refreshed: Option<Found>,
+    pub drift: Vec<FieldDrift>,
+    /// Why it is not ready, if it is not.
+    pub unready: Option<String>,
+    pub terminating: bool,
+}
+
+pub struct Found {
+    pub key: Option<ObjectKey>,
+    pub uid: Option<String>,
+    pub inputs: Map,
+    pub outputs: Map,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ProviderError {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// Nothing was changed.
+    Rejected,
+    /// Nothing was changed, for want of something that another resource may be about to supply. Worth trying again.
+    Premature,
+    /// The write may have happened.
+    Uncertain,
+}
+
+impl ProviderError {
+    pub fn rejected(message: impl Into<String>) -> Self {
+        Self { kind: FailureKind::Rejected, message: message.into() }
+    }
+}
