@@ -1,1 +1,7 @@
 //! Pulumi's wire protocol, language launchers, and project and stack files.
+
+mod program;
+mod spec;
+
+pub use program::{LaunchError, SdkProgram, install};
+pub use spec::{NodeOptions, ProgramSpec, PythonOptions, Runtime, RuntimeError};
