@@ -1,1 +1,16 @@
 //! Kubernetes itself: connection, discovery, manifests, apply, watch and readiness.
+
+mod cluster;
+mod connection;
+mod discovery;
+mod error;
+mod json;
+mod object;
+
+pub use cluster::{
+    ApplyOptions, Cluster, Deletion, ListOptions, Page, Propagation, ServerVersion, WatchEvent, WatchOptions,
+    WatchStream,
+};
+pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler};
+pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
+pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};

@@ -1,0 +1,138 @@
+//! From settings and the environment to one cluster and one user, by kubectl's rules.
+//!
+//! No error here quotes a setting or a kubeconfig, since either may be a secret.
+
+mod files;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use http::Uri;
+use kube::Config;
+use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::ConnectionSettings;
+use super::proxy::{Proxy, ProxyVariables, is_loopback};
+use crate::{Error, Result};
+
+/// All that loading takes from the process.
+#[derive(Default)]
+pub(super) struct Environment {
+    pub kubeconfig: Option<OsString>,
+    pub home: Option<PathBuf>,
+    pub in_pod: bool,
+    pub proxies: ProxyVariables,
+}
+
+impl Environment {
+    pub(super) fn of_process() -> Self {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        Self {
+            kubeconfig: variable("KUBECONFIG"),
+            home: std::env::home_dir(),
+            in_pod: variable("KUBERNETES_SERVICE_HOST").is_some(),
+            proxies: ProxyVariables::of_process(),
+        }
+    }
+}
+
+fn unusable(setting: &str, problem: impl Into<String>) -> Error {
+    Error::Settings { setting: setting.to_owned(), problem: problem.into() }
+}
+
+pub(super) fn load(settings: &ConnectionSettings, environment: &Environment) -> Result<Config> {
+    let given = [("kubeconfig", &settings.kubeconfig), ("context", &settings.context), ("cluster", &settings.cluster)];
+    if let Some((name, _)) = given.iter().find(|(_, value)| value.as_ref().is_some_and(|text| text.trim().is_empty())) {
+        return Err(unusable(&format!("the `{name}` setting"), "it is empty; give it a value or remove it"));
+    }
+    let mut config = match files::find(settings.kubeconfig.as_deref(), environment)? {
+        Some((origin, kubeconfig)) => select(&origin, kubeconfig, settings)?,
+        None if environment.in_pod && settings.context.is_none() && settings.cluster.is_none() => {
+            Config::incluster().map_err(|error| unusable("this pod's service account", error.to_string()))?
+        }
+        None => {
+            let problem = "there is none; set `kubeconfig` or KUBECONFIG, or create ~/.kube/config";
+            return Err(unusable("a kubeconfig", problem));
+        }
+    };
+    if config.proxy_url.is_none()
+        && let Some((variable, url)) = environment.proxies.choose(&config.cluster_url)
+    {
+        config.proxy_url = Some(proxy_url(url).map_err(|problem| unusable(variable, problem))?);
+    }
+    Ok(config)
+}
+
+fn select(origin: &str, kubeconfig: Kubeconfig, settings: &ConnectionSettings) -> Result<Config> {
+    let Kubeconfig { contexts, clusters, auth_infos, current_context, .. } = kubeconfig;
+    let missing = |setting: &Option<String>, what: &str, otherwise: &str| match setting {
+        Some(_) => unusable(&format!("the `{what}` setting"), format!("{origin} has no {what} of that name")),
+        None => unusable(origin, otherwise),
+    };
+    let context = match settings.context.as_ref().or(current_context.as_ref()) {
+        Some(name) => contexts.into_iter().find(|named| named.name == *name).and_then(|named| named.context),
+        None if settings.cluster.is_some() => Some(kube::config::Context::default()),
+        None => return Err(unusable(origin, "it has no current-context; set one, or give the `context` setting")),
+    };
+    let context = context.ok_or_else(|| missing(&settings.context, "context", "its current-context is not defined"))?;
+    let name = settings.cluster.as_ref().unwrap_or(&context.cluster);
+    let cluster = clusters.into_iter().find(|named| named.name == *name).and_then(|named| named.cluster);
+    let cluster =
+        cluster.ok_or_else(|| missing(&settings.cluster, "cluster", "the context's cluster is not defined"))?;
+    let user = auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
+
+    let mut config = configure(&cluster, user.and_then(|named| named.auth_info).unwrap_or_default())
+        .map_err(|problem| unusable(origin, problem))?;
+    if let Some(namespace) = context.namespace.filter(|namespace| !namespace.is_empty()) {
+        config.default_namespace = namespace;
+    }
+    Ok(config)
+}
+
+fn configure(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
+    let mut config = Config::new(server_url(cluster.server.as_deref().ok_or("the cluster has no `server`")?)?);
+    let details = ExecAuthCluster::try_from(cluster).map_err(|error| error.to_string())?;
+    config.root_cert = details.certificate_authority_data.as_deref().map(certificates).transpose()?;
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
+    if config.accept_invalid_certs && config.root_cert.is_some() {
+        return Err("the cluster has both a certificate authority and `insecure-skip-tls-verify`".to_owned());
+    }
+    config.tls_server_name.clone_from(&cluster.tls_server_name);
+    let is_local = is_loopback(&config.cluster_url);
+    config.disable_compression = cluster.disable_compression.unwrap_or(is_local);
+    config.proxy_url =
+        cluster.proxy_url.as_deref().map(proxy_url).transpose().map_err(|problem| format!("`proxy-url`: {problem}"))?;
+    if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
+        exec.cluster = Some(details);
+    }
+    // Credentials never cross a network in the clear.
+    if is_local || config.cluster_url.scheme_str() == Some("https") {
+        config.auth_info = user;
+    }
+    Ok(config)
+}
+
+fn server_url(server: &str) -> Result<Uri, &'static str> {
+    let url = if server.contains("://") { server.parse() } else { format!("https://{server}").parse::<Uri>() };
+    let usable = |url: &Uri| {
+        matches!(url.scheme_str(), Some("http" | "https"))
+            && url.query().is_none()
+            && url.host().is_some_and(|host| !host.is_empty())
+            && url.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+    };
+    url.ok().filter(usable).ok_or("the cluster's `server` is not an http or https URL without a login or a query")
+}
+
+fn proxy_url(text: &str) -> Result<Uri, &'static str> {
+    let url = text.parse().map_err(|_| "it is not a URL")?;
+    Proxy::parse(&url).map(|_| url)
+}
+
+pub(super) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {
+    let (text, ..) = encoding_rs::UTF_8.decode(pem);
+    let parsed: Result<Vec<_>, _> =
+        CertificateDer::pem_slice_iter(text.as_bytes()).map(|der| der.map(|der| der.to_vec())).collect();
+    parsed.ok().filter(|all| !all.is_empty()).ok_or("the certificate authority is not a PEM certificate")
+}

@@ -1,0 +1,254 @@
+//! The way to one API server. Every request passes the same stages here: the preview guard, retries, the rate
+//! limit, a slot, credentials and the classification of its answer.
+
+mod credentials;
+mod kubeconfig;
+mod proxy;
+mod rate_limit;
+mod request;
+mod retry;
+mod settings;
+mod transport;
+mod warnings;
+
+use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, Full};
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+use tower::{BoxError, ServiceExt};
+
+pub(crate) use request::Request;
+pub use settings::{Access, ConnectionSettings, RequestSlots, WarningHandler};
+
+use crate::error::classify;
+use crate::{Error, Result, json};
+use credentials::{Authenticator, Session};
+use rate_limit::RateLimit;
+use request::Repeat;
+use retry::Circumstances;
+use transport::ReplyBody;
+use warnings::Warnings;
+
+/// The API server gives up on a request after one minute, so this only ends those that it cannot answer.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const BEST_EFFORT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How often one request may be sent again with new credentials.
+const MOST_RENEWALS: u32 = 3;
+
+pub(crate) struct Connection {
+    server: String,
+    namespace: String,
+    secrets: Vec<String>,
+    authenticator: Authenticator,
+    access: Access,
+    timeout: Duration,
+    slots: RequestSlots,
+    rate_limit: Option<RateLimit>,
+    warnings: Warnings,
+    in_contact: AtomicBool,
+}
+
+struct Failure {
+    error: Error,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, retry_after: None }
+    }
+}
+
+impl Connection {
+    pub(crate) async fn open(settings: ConnectionSettings) -> Result<Self> {
+        let open = move || Self::open_in(settings, &kubeconfig::Environment::of_process());
+        tokio::task::spawn_blocking(open)
+            .await
+            .map_err(|error| Error::Settings { setting: "the kubeconfig".to_owned(), problem: error.to_string() })?
+    }
+
+    fn open_in(settings: ConnectionSettings, environment: &kubeconfig::Environment) -> Result<Self> {
+        let config = kubeconfig::load(&settings, environment)?;
+        Ok(Self {
+            server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+            namespace: config.default_namespace.clone(),
+            secrets: credentials::secrets(&config.auth_info),
+            authenticator: Authenticator::new(config, settings.on_warning.clone())?,
+            access: settings.access,
+            timeout: settings.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+            slots: settings.slots,
+            rate_limit: RateLimit::new(settings.qps, settings.burst),
+            warnings: Warnings::new(settings.on_warning),
+            in_contact: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn server(&self) -> &str {
+        &self.server
+    }
+
+    pub(crate) fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub(crate) fn secrets(&self) -> &[String] {
+        &self.secrets
+    }
+
+    /// Sends a request and reads its successful reply whole.
+    pub(crate) async fn send(&self, request: Request<'_>) -> Result<Response<Bytes>> {
+        self.exchange(&request, read_whole).await
+    }
+
+    pub(crate) async fn json<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T> {
+        json::parse(self.send(request).await?.body()).map_err(|error| self.bad_reply(error))
+    }
+
+    /// Sends a request and returns as soon as a successful reply starts.
+    pub(crate) async fn stream(&self, request: Request<'_>) -> Result<ReplyBody> {
+        self.exchange(&request, |reply| std::future::ready(Ok(reply.into_body()))).await
+    }
+
+    pub(crate) fn bad_reply(&self, problem: impl Display) -> Error {
+        Error::BadReply { server: self.server.clone(), problem: problem.to_string() }
+    }
+
+    async fn exchange<T, F>(&self, request: &Request<'_>, read: fn(Response<ReplyBody>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        if self.access == Access::Preview && request.writes() {
+            return Err(Error::WriteInPreview { request: format!("{} {}", request.method, request.target) });
+        }
+        let (mut first_sent, mut earlier_failures, mut in_doubt) = (None, 0, false);
+        loop {
+            let Failure { error, retry_after } = match self.attempt(request, read, &mut first_sent).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let circumstances = Circumstances {
+                repeat: request.repeat,
+                access: self.access,
+                in_contact: self.in_contact.load(Ordering::Relaxed),
+                earlier_failures,
+                elapsed: first_sent.map_or(Duration::ZERO, |sent| sent.elapsed()),
+                retry_after,
+            };
+            let Some(delay) = retry::delay(&error, circumstances) else {
+                return Err(self.give_up(request, error, in_doubt));
+            };
+            in_doubt |= request.writes() && error.outcome_unknown();
+            earlier_failures += 1;
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    fn give_up(&self, request: &Request<'_>, error: Error, in_doubt: bool) -> Error {
+        // One request has waited for the server in vain, so the rest need not.
+        if matches!(error, Error::Unreachable { .. }) && request.repeat != Repeat::Never {
+            self.in_contact.store(false, Ordering::Relaxed);
+        }
+        if in_doubt && !error.outcome_unknown() { Error::InDoubt(Box::new(error)) } else { error }
+    }
+
+    /// One attempt, which goes again at once if the server rejects credentials that can be renewed.
+    async fn attempt<T, F>(
+        &self,
+        request: &Request<'_>,
+        read: fn(Response<ReplyBody>) -> F,
+        first_sent: &mut Option<Instant>,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        if let Some(limit) = &self.rate_limit {
+            tokio::time::sleep(limit.reserve(Instant::now())).await;
+        }
+        let timeout =
+            if request.repeat == Repeat::Never { self.timeout.min(BEST_EFFORT_TIMEOUT) } else { self.timeout };
+        // Credentials come second, or they could expire in the queue for a slot.
+        let _slot = self.slots.take().await;
+        let mut renewals = 0;
+        loop {
+            let session = self.authenticator.session().await?;
+            first_sent.get_or_insert_with(Instant::now);
+            let result = tokio::time::timeout(timeout, self.round_trip(&session, request, read))
+                .await
+                .unwrap_or_else(|_| Err(self.interrupted(format!("timed out after {timeout:?}")).into()));
+            let unauthorized = matches!(result, Err(Failure { error: Error::Unauthorized { .. }, .. }));
+            if !unauthorized || renewals == MOST_RENEWALS || !session.reject() {
+                return result;
+            }
+            renewals += 1;
+        }
+    }
+
+    async fn round_trip<T, F>(
+        &self,
+        session: &Session,
+        request: &Request<'_>,
+        read: fn(Response<ReplyBody>) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        let broken = |error: BoxError| self.transport_error(&error);
+        let reply = session.http.clone().oneshot(self.encode(session, request)?).await.map_err(broken)?;
+        self.in_contact.store(true, Ordering::Relaxed);
+        self.warnings.report(reply.headers());
+        if reply.status() != StatusCode::UNAUTHORIZED {
+            session.accept();
+        }
+        if reply.status().is_success() {
+            return Ok(read(reply).await.map_err(broken)?);
+        }
+        let (head, body) = read_whole(reply).await.map_err(broken)?.into_parts();
+        Err(Failure {
+            error: classify(&self.server, request.subject, head.status.as_u16(), &head.headers, &body),
+            retry_after: retry::retry_after(&head.headers, jiff::Timestamp::now()),
+        })
+    }
+
+    fn encode(&self, session: &Session, request: &Request<'_>) -> Result<http::Request<Full<Bytes>>> {
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(format!("{}{}", self.server, request.target))
+            .header(ACCEPT, "application/json, */*")
+            .header(USER_AGENT, concat!("windlass/", env!("CARGO_PKG_VERSION")));
+        if let Some(authorization) = &session.authorization {
+            builder = builder.header(AUTHORIZATION, authorization);
+        }
+        let body = match &request.body {
+            Some((content_type, body)) => {
+                builder = builder.header(CONTENT_TYPE, *content_type);
+                Full::new(body.clone())
+            }
+            None => Full::default(),
+        };
+        builder.body(body).map_err(|error| Error::Rejected { code: 400, message: error.to_string() })
+    }
+
+    fn transport_error(&self, error: &BoxError) -> Error {
+        let cause = transport::describe(error.as_ref());
+        if transport::nothing_was_sent(error) {
+            Error::Unreachable { server: self.server.clone(), cause }
+        } else {
+            self.interrupted(cause)
+        }
+    }
+
+    fn interrupted(&self, cause: String) -> Error {
+        Error::Interrupted { server: self.server.clone(), cause }
+    }
+}
+
+async fn read_whole(reply: Response<ReplyBody>) -> Result<Response<Bytes>, BoxError> {
+    let (head, body) = reply.into_parts();
+    Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
+}

@@ -1,0 +1,82 @@
+//! A request, described without any I/O.
+
+use std::fmt::{Display, Write};
+
+use bytes::Bytes;
+use http::Method;
+use serde::Serialize;
+
+use crate::error::Subject;
+use crate::object::url_encoded;
+use crate::{Error, ObjectRef, Result, json};
+
+/// When a failed request may be sent again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Repeat {
+    /// Sending it twice does what sending it once does.
+    Freely,
+    IfSurelyRejected,
+    /// Nice to have, and not worth a wait.
+    Never,
+}
+
+pub(crate) struct Request<'a> {
+    pub(super) method: Method,
+    /// The path and the query.
+    pub(super) target: String,
+    pub(super) body: Option<(&'static str, Bytes)>,
+    pub(super) subject: Subject<'a>,
+    pub(super) repeat: Repeat,
+    dry_run: bool,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn get(path: String, subject: Subject<'a>) -> Self {
+        Self { method: Method::GET, target: path, body: None, subject, repeat: Repeat::Freely, dry_run: false }
+    }
+
+    pub(crate) fn write(
+        method: Method,
+        object: &'a ObjectRef,
+        content_type: &'static str,
+        body: &impl Serialize,
+    ) -> Result<Self> {
+        let body = json::encode(body).map_err(|error| Error::Rejected { code: 400, message: error.to_string() })?;
+        Ok(Self {
+            method,
+            body: Some((content_type, body.into())),
+            ..Self::get(object.path()?, Subject::Object(object))
+        })
+    }
+
+    pub(crate) fn query(mut self, key: &'static str, value: impl Display) -> Self {
+        let separator = if self.target.contains('?') { '&' } else { '?' };
+        // Writing to a string cannot fail.
+        let _ = write!(self.target, "{separator}{key}={}", url_encoded(&value.to_string()));
+        self
+    }
+
+    pub(crate) fn query_some(self, key: &'static str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.query(key, value),
+            None => self,
+        }
+    }
+
+    pub(crate) fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self.query_some("dryRun", dry_run.then_some("All")) }
+    }
+
+    pub(crate) fn not_repeatable(self) -> Self {
+        Self { repeat: Repeat::IfSurelyRejected, ..self }
+    }
+
+    pub(crate) fn best_effort(self) -> Self {
+        Self { repeat: Repeat::Never, ..self }
+    }
+
+    /// Whether it can change the cluster.
+    pub(super) fn writes(&self) -> bool {
+        self.method != Method::GET && !self.dry_run
+    }
+}
