@@ -14,6 +14,6 @@ pub use key::ObjectKey;
 pub use path::{PathError, PropertyPath, Segment};
 pub use resource::{EntryId, Links, Resource, ResourceOptions, Role, Stage, Timeouts};
 pub use snapshot::{IntegrityError, Record, Snapshot};
-pub use step::{Drift, FieldDrift, Op, Reason, ReplaceOrder, Step};
+pub use step::{Drift, FieldDrift, Op, Reason, Related, ReplaceOrder, Step};
 pub use urn::{STACK_TYPE, Urn, UrnError};
 pub use value::{Map, Value, map_from_json, map_to_json};

@@ -14,6 +14,16 @@ pub struct Step {
     /// The inputs that differ, for updates, replacements, imports and refreshes.
     pub changes: Vec<Change>,
     pub reasons: Vec<Reason>,
+    pub related: Related,
+}
+
+/// A resource's links by name, for readers that have no snapshot to look entries up in.
+#[derive(Clone, Debug, Default)]
+pub struct Related {
+    pub parent: Option<Urn>,
+    /// With the provider's id, unless that is not known yet.
+    pub provider: Option<(Urn, Option<String>)>,
+    pub dependencies: Vec<Urn>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -62,7 +72,7 @@ pub enum Reason {
 
 impl Step {
     pub fn new(op: Op, urn: Urn, old: Option<Arc<Resource>>, new: Option<Arc<Resource>>) -> Self {
-        Self { op, urn, old, new, changes: Vec::new(), reasons: Vec::new() }
+        Self { op, urn, old, new, changes: Vec::new(), reasons: Vec::new(), related: Related::default() }
     }
 
     /// The URN that the object had until this step, if it was another.
