@@ -14,3 +14,5 @@ pub use cluster::{
 pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler};
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};
+
+pub mod manifest;
