@@ -63,7 +63,7 @@ pub fn react_to_volume(volume: &DynamicObject) -> Reaction {
         Reaction::default()
     } else if volume.data["status"]["phase"] == "Released" {
         Write::Delete.into()
-    } else if annotation(volume, PROVISIONED_BY).is_none() {
+    } else if annotation(volume, PROVISIONED_BY).is_none_or(|name| name.starts_with("kubernetes.io/")) {
         // Otherwise the controller manager reclaims it, and for a hostPath under /tmp that deletes real files.
         Write::Annotation { key: PROVISIONED_BY, value: PROVISIONER.to_owned() }.into()
     } else {

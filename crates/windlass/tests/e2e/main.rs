@@ -1,0 +1,9 @@
+//! The `windlass` binary against real control planes and real SDKs. Start with [`rig`] to write a test.
+
+#![allow(clippy::unwrap_used, reason = "helpers outside #[test] functions fail a test by panicking too")]
+
+#[allow(dead_code, unused_imports, reason = "a toolbox: not every tool is in use at all times")]
+mod rig;
+
+mod rig_tests;
+mod sandbox;
