@@ -1,1 +1,7 @@
 //! Programs that need no SDK.
+
+mod manifests;
+mod order;
+
+pub use manifests::{LoadError, Manifests};
+pub use order::OrderError;
