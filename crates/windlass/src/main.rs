@@ -1,5 +1,8 @@
 //! Infrastructure as code, with Kubernetes built in.
 
+#[allow(dead_code, unused_imports)]
+mod display;
+
 mod commands;
 
 use std::io::{self, Write};

@@ -1,0 +1,140 @@
+//! The life of a display: a thread that moves events through a renderer to the terminal.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use windlass_engine::{Event, Outcome, Reporter};
+
+use super::json::{Digest, EventLines};
+use super::terminal::Terminal;
+use super::text::Text;
+use super::{Options, Output, Renderer};
+
+/// Events are taken in batches, so that a burst of them costs one write and one redraw.
+const FRAME: Duration = Duration::from_millis(60);
+
+/// Shows one run. Dropping it is the same as [`Display::close`], so an early return loses no message.
+pub struct Display(Shared);
+
+/// Lends the terminal to a prompt.
+#[derive(Clone)]
+pub struct Suspender(Shared);
+
+/// Empty once the display has ended.
+#[derive(Clone)]
+struct Shared(Arc<Mutex<Option<Session>>>);
+
+struct Session {
+    events: UnboundedReceiver<Event>,
+    renderer: Box<dyn Renderer>,
+    terminal: Terminal,
+    started: Instant,
+    open_prompts: usize,
+}
+
+impl Display {
+    pub fn start(options: Options) -> (Reporter, Self) {
+        let (sender, events) = unbounded_channel();
+        let shared = Shared(Arc::new(Mutex::new(Some(Session::begin(options, events)))));
+        let drawn = shared.clone();
+        // A thread and not a task, because a slow reader of our output blocks it.
+        std::thread::spawn(move || {
+            while drawn.with(Session::draw).is_some() {
+                std::thread::sleep(FRAME);
+            }
+        });
+        (Reporter::new(sender), Self(shared))
+    }
+
+    pub fn suspender(&self) -> Suspender {
+        Suspender(self.0.clone())
+    }
+
+    /// Shows what is queued, then the outcome. Later events are dropped.
+    pub async fn finish(self, outcome: &Outcome) {
+        let shared = self.0.clone();
+        if let Ok(Some(session)) = tokio::task::spawn_blocking(move || shared.lock().take()).await {
+            session.end(Some(outcome));
+        }
+    }
+
+    /// Shows what is queued, for work that has no outcome.
+    pub fn close(self) {
+        drop(self);
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        if let Some(session) = self.0.lock().take() {
+            session.end(None);
+        }
+    }
+}
+
+impl Suspender {
+    /// Shows what is queued, clears the live view, and holds back further events until `prompt` returns.
+    pub fn suspend<T>(&self, prompt: impl FnOnce() -> T) -> T {
+        // The lock is not held meanwhile: an interrupt must be able to end the display under an unanswered prompt.
+        self.0.with(|session| {
+            session.draw();
+            session.terminal.clear();
+            session.open_prompts += 1;
+        });
+        let answer = prompt();
+        self.0.with(|session| session.open_prompts -= 1);
+        answer
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Option<Session>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn with(&self, action: impl FnOnce(&mut Session)) -> Option<()> {
+        self.lock().as_mut().map(action)
+    }
+}
+
+impl Session {
+    fn begin(options: Options, events: UnboundedReceiver<Event>) -> Self {
+        let mut terminal = Terminal::new(options.color, options.interactive && !options.json);
+        let mut renderer: Box<dyn Renderer> = match (options.json, options.kind.is_preview()) {
+            (true, true) => Box::new(Digest::new(options)),
+            (true, false) => Box::new(EventLines::new(options, jiff::Timestamp::now().as_second())),
+            (false, _) => Box::new(Text::new(options, terminal.is_live())),
+        };
+        let mut out = Output::default();
+        renderer.begin(&mut out);
+        terminal.show(&out, &[]);
+        Self { events, renderer, terminal, started: Instant::now(), open_prompts: 0 }
+    }
+
+    fn draw(&mut self) {
+        if self.open_prompts == 0 {
+            let now = self.started.elapsed();
+            let mut out = self.render_queued(now);
+            let live = self.renderer.tick(now, &mut out);
+            self.terminal.show(&out, &live);
+        }
+    }
+
+    fn end(mut self, outcome: Option<&Outcome>) {
+        let now = self.started.elapsed();
+        let mut out = self.render_queued(now);
+        self.renderer.end(outcome, now, &mut out);
+        self.terminal.show(&out, &[]);
+    }
+
+    /// Takes only what is there already, so that a program that never stops printing cannot keep us here.
+    fn render_queued(&mut self, now: Duration) -> Output {
+        let mut out = Output::default();
+        for _ in 0..self.events.len() {
+            let Ok(event) = self.events.try_recv() else { break };
+            self.renderer.event(event, now, &mut out);
+        }
+        out
+    }
+}

@@ -1,0 +1,88 @@
+//! The end of a run: outputs, counts and the verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use windlass_engine::{Outcome, Verdict};
+use windlass_model::{Map, Op, Value, diff};
+
+use super::diff::DiffWriter;
+use super::label::Verb;
+use super::style::{ERROR, HEADING, duration, paint};
+use super::yaml::Slot;
+use super::{Kind, Options, plan};
+
+/// The stack's outputs by name. If the whole is secret, so is each.
+pub fn named_outputs(outputs: &Value) -> Map {
+    let mut members = outputs.as_object().cloned().unwrap_or_default();
+    if outputs.is_secret() {
+        members.values_mut().for_each(|member| *member = std::mem::take(member).into_secret());
+    }
+    members
+}
+
+/// The outputs that change, and after an update the others too. A run that failed has no outputs to speak of.
+pub fn outputs(outcome: &Outcome, options: &Options) -> String {
+    if options.suppress_outputs || outcome.verdict != Verdict::Succeeded {
+        return String::new();
+    }
+    let heading = paint(HEADING, "Outputs:");
+    if outcome.outputs.is_unknown() {
+        return format!("{heading} [unknown]\n");
+    }
+    let (old, new) = (&outcome.old_outputs, &named_outputs(&outcome.outputs));
+    let mut out = String::new();
+    let mut writer = DiffWriter { out: &mut out, margin: 1, show_secrets: options.show_secrets };
+    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+        let [before, after] = [old, new].map(|side| Map::from_iter(side.get(name).map(|v| (name.clone(), v.clone()))));
+        match (diff(&before, &after).as_slice(), new.get(name)) {
+            ([], Some(value)) if options.kind == Kind::Update => writer.unchanged(Slot::Key(name), value),
+            (changes, _) => writer.changes(changes, &[old, new]),
+        }
+    }
+    if out.is_empty() { out } else { format!("{heading}\n{out}") }
+}
+
+pub fn counts(counts: &BTreeMap<Op, usize>, verdict: Verdict, kind: Kind) -> String {
+    let mut ranked = BTreeMap::new();
+    for (&op, count) in counts.iter().filter(|(_, count)| **count > 0) {
+        ranked.entry(plan::rank(op)).or_insert((op, 0)).1 += count;
+    }
+    let phrase = |&(op, count): &(Op, usize)| match Verb::of(op, kind) {
+        verb if kind.is_preview() && op != Op::Same => paint(verb.style, format_args!("{count} to {}", verb.planned)),
+        verb => paint(verb.style, format_args!("{count} {}", verb.done)),
+    };
+    let phrases = ranked.values().map(phrase).collect::<Vec<_>>().join(", ");
+    let heading = match (kind.is_preview(), verdict) {
+        (true, Verdict::Succeeded) => "Plan:",
+        (true, _) => "Incomplete plan:",
+        (false, _) => "Resources:",
+    };
+    let quiet = ranked.values().all(|(op, _)| matches!(op, Op::Same | Op::Read));
+    match (paint(HEADING, heading), verdict == Verdict::Succeeded, phrases.is_empty()) {
+        (_, false, true) => String::new(),
+        (heading, true, true) => format!("{heading} no changes\n"),
+        (heading, true, false) if quiet => format!("{heading} no changes ({phrases})\n"),
+        (heading, ..) => format!("{heading} {phrases}\n"),
+    }
+}
+
+/// A preview that succeeded needs none: its plan says it all.
+pub fn verdict(verdict: Verdict, kind: Kind, elapsed: Duration) -> String {
+    let run = match kind {
+        Kind::Update => "Update",
+        Kind::Refresh { preview: false } => "Refresh",
+        Kind::Destroy { preview: false } => "Destroy",
+        _ => "Preview",
+    };
+    let time = duration(elapsed);
+    let (style, text) = match verdict {
+        Verdict::Succeeded if kind.is_preview() => return String::new(),
+        Verdict::Succeeded => (HEADING, format!("{run} succeeded in {time}.")),
+        Verdict::ResourceFailed => (ERROR, format!("{run} failed after {time}.")),
+        Verdict::ProgramFailed => (ERROR, format!("{run} failed after {time}: the program did not complete.")),
+        Verdict::StoreFailed => (ERROR, format!("{run} failed after {time}: the state could not be stored.")),
+        Verdict::Interrupted => (ERROR, format!("{run} interrupted after {time}.")),
+    };
+    paint(style, text) + "\n"
+}
