@@ -6,6 +6,9 @@ mod discovery;
 mod error;
 mod json;
 mod object;
+mod readiness;
+mod wait;
+mod watch;
 
 pub use cluster::{
     ApplyOptions, Cluster, Deletion, ListOptions, Page, Propagation, ServerVersion, WatchEvent, WatchOptions,
@@ -16,3 +19,5 @@ pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};
 
 pub mod manifest;
+pub use readiness::{Criteria, Facts, Readiness, WaitFor, WaitForError, assess};
+pub use wait::{Progress, WaitError, WaitErrorKind, Waiter};
