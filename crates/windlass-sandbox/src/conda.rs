@@ -70,7 +70,7 @@ impl Environment {
         let packages = self.packages.join(" and ");
         progress(Progress::Installing { packages: packages.clone() });
         let status = background_command(&installer, log)?
-            .args(["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+            .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
             .arg(prefix)
             .args(&self.packages)
             .status()
@@ -111,7 +111,7 @@ mod tests {
         let cache = tempfile::tempdir().unwrap();
         let installer = |name: &str, script: &str| {
             let path = cache.path().join(name);
-            fs::write(&path, format!("#!/bin/sh\nprefix=$8\nmkdir -p \"$prefix/bin\"\n{script}\n")).unwrap();
+            fs::write(&path, format!("#!/bin/sh\nprefix=$7\nmkdir -p \"$prefix/bin\"\n{script}\n")).unwrap();
             fs::set_permissions(&path, fs::Permissions::from_mode(0o700)).unwrap();
             Some(path)
         };
