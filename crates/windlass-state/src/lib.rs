@@ -15,6 +15,8 @@ mod lock;
 mod name;
 mod sealed;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use backend::{Backend, Listed, Summary, find_pulumi_stack};
 pub use error::Error;

@@ -48,7 +48,12 @@ impl<'a> LineReader<'a> {
     /// A file that ends within its first line has no lines to read.
     pub fn start(bytes: &'a [u8]) -> Result<Self, Fault> {
         let mut reader = Self { rest: bytes.strip_prefix(BOM).unwrap_or(bytes), checksum: 0, number: 0 };
-        let (first, true) = reader.take_line() else { return Ok(reader) };
+        let (first, ended) = reader.take_line();
+        // A power cut can leave zeros in place of what was being written.
+        let written = &first[..first.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)];
+        if !ended && format!("{MAGIC}{VERSION}").as_bytes().starts_with(written) {
+            return Ok(reader);
+        }
         match str::from_utf8(first).ok().and_then(|first| first.strip_prefix(MAGIC)?.parse().ok()) {
             Some(VERSION) => Ok(reader),
             Some(version) if version > VERSION => Err(Fault::Newer(version)),

@@ -1,0 +1,93 @@
+//! The files in `fixtures/v1` stand for the state that users have on disk. They must never be regenerated.
+
+use serde_json::json;
+use windlass_model::{Links, ObjectKey, ResourceOptions, STACK_TYPE, Stage, Timeouts, map_from_json};
+
+use super::*;
+
+const LINEAGE: &str = "5f0c1d7e9b3a4c62a8e4d1f07b6c2a93";
+
+pub(super) fn home() -> Home {
+    let home = Home::new();
+    home.write("snapshot", include_str!("../../fixtures/v1/snapshot"));
+    home.write("journal", include_str!("../../fixtures/v1/journal"));
+    home
+}
+
+fn root() -> Resource {
+    let mut root = Resource::new(urn(STACK_TYPE, "shop-dev"), Role::Component);
+    root.outputs = map_from_json(json!({
+        "numbers": [9_007_199_254_740_993_u64, -1, 0.1],
+        "plain": {"$ref": null, "$secret": true, "text": "é\n"},
+    }));
+    root.outputs.insert("password".into(), secret("hunter2"));
+    root
+}
+
+fn provider() -> Resource {
+    let urn = urn("pulumi:providers:kubernetes", "default");
+    Resource { id: Some("p-1".into()), ..Resource::new(urn, Role::Provider) }
+}
+
+fn service(name: &str, role: Role, stage: Stage) -> Resource {
+    Resource {
+        stage,
+        id: Some(format!("shop/{name}")),
+        links: Links { parent: Some(EntryId(1)), provider: Some(EntryId(2)), ..Links::default() },
+        ..Resource::new(urn("kubernetes:core/v1:Service", name), role)
+    }
+}
+
+fn with_every_field() -> Resource {
+    let mut web = service("web", Role::Managed, Stage::Unready("no endpoints".into()));
+    web.key = Some(ObjectKey {
+        cluster: "cluster-1".into(),
+        group: String::new(),
+        kind: "Service".into(),
+        namespace: Some("shop".into()),
+        name: "web".into(),
+    });
+    web.uid = Some("uid-1".into());
+    web.inputs.insert("spec".into(), object([("a", "open".into()), ("b", secret("inner"))]).into_secret());
+    web.links.dependencies = [EntryId(4)].into();
+    web.links.property_dependencies = [("spec".into(), [EntryId(4)].into())].into();
+    web.options = ResourceOptions {
+        protect: true,
+        retain_on_delete: true,
+        ignore_changes: vec!["spec.ports[0].name".parse().unwrap()],
+        replace_on_changes: vec!["spec.ports[*]".parse().unwrap()],
+        additional_secret_outputs: vec!["status".into()],
+        timeouts: Timeouts {
+            create: Some(Duration::from_millis(1500)),
+            update: Some(Duration::from_secs(60)),
+            delete: Some(Duration::from_secs(120)),
+        },
+        import_id: Some("shop/web".into()),
+    };
+    web.created = Some("2026-01-02T03:04:05Z".parse().unwrap());
+    web.modified = Some("2026-01-02T03:04:06.5Z".parse().unwrap());
+    web
+}
+
+fn expected() -> Snapshot {
+    let resources = [
+        root(),
+        provider(),
+        with_every_field(),
+        service("dns", Role::External, Stage::Ready),
+        Resource { superseded: true, ..service("api", Role::Managed, Stage::Deleting) },
+        service("api", Role::Managed, Stage::Updating),
+        service("cache", Role::Managed, Stage::Deleted),
+        Resource { id: None, ..service("cache", Role::Managed, Stage::Creating) },
+    ];
+    let records = (1..).zip(resources).map(|(id, resource)| Record::Put(EntryId(id), resource.into()));
+    applied(Snapshot::new(LINEAGE.into()), records)
+}
+
+#[tokio::test]
+async fn state_of_format_version_1_opens() {
+    let home = home();
+    assert_eq!(home.read().unwrap(), expected());
+    assert_eq!(home.open().await.0, expected());
+    assert_eq!(home.read().unwrap(), expected());
+}
