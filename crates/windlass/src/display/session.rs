@@ -138,3 +138,57 @@ impl Session {
         out
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::super::{ColorChoice, fixtures};
+    use super::*;
+
+    struct Recorder(mpsc::Sender<String>);
+
+    impl Renderer for Recorder {
+        fn begin(&mut self, _: &mut Output) {}
+
+        fn event(&mut self, event: Event, _: Duration, _: &mut Output) {
+            if let Event::Diagnostic { message, .. } = event {
+                self.0.send(message).unwrap();
+            }
+        }
+
+        fn end(&mut self, outcome: Option<&Outcome>, _: Duration, _: &mut Output) {
+            self.0.send(if outcome.is_some() { "finished" } else { "closed" }.into()).unwrap();
+        }
+    }
+
+    /// A display without its thread, and what it renders.
+    fn recorded() -> (Reporter, Display, mpsc::Receiver<String>) {
+        let ((sender, events), (record, seen)) = (unbounded_channel(), mpsc::channel());
+        let (renderer, terminal) = (Box::new(Recorder(record)), Terminal::new(ColorChoice::Never, false));
+        let session = Session { events, renderer, terminal, started: Instant::now(), open_prompts: 0 };
+        (Reporter::new(sender), Display(Shared(Arc::new(Mutex::new(Some(session))))), seen)
+    }
+
+    #[tokio::test]
+    async fn finishing_drains_the_queue_though_the_channel_stays_open() {
+        let (reporter, display, seen) = recorded();
+        reporter.info("queued");
+        display.finish(&fixtures::outcome(&[])).await;
+        reporter.info("late");
+        assert!(seen.try_iter().eq(["queued", "finished"]));
+    }
+
+    #[test]
+    fn a_prompt_holds_events_back_but_not_the_end() {
+        let (reporter, display, seen) = recorded();
+        reporter.info("before");
+        display.suspender().suspend(|| {
+            reporter.info("during");
+            display.0.with(Session::draw);
+            assert!(seen.try_iter().eq(["before"]));
+            display.close();
+            assert!(seen.try_iter().eq(["during", "closed"]));
+        });
+    }
+}
