@@ -219,3 +219,70 @@ impl<T> Shared<T> {
         result
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use futures::future::join_all;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn subresources_and_request_only_resources_do_not_stand_for_a_kind() {
+        let list = json!({ "groupVersion": "demo.test/v1", "resources": [
+            { "name": "templates/status", "kind": "Template", "namespaced": true, "verbs": ["get"] },
+            { "name": "processedtemplates", "kind": "Template", "namespaced": true, "verbs": ["create"] },
+            { "name": "templates", "kind": "Template", "namespaced": false, "verbs": ["create", "get"] },
+        ] });
+        let kinds = serde_json::from_value::<ResourceList>(list).unwrap().into_kinds("demo.test", "v1");
+        assert_eq!((kinds[0].plural.as_str(), kinds[0].scope), ("templates", Scope::Cluster));
+    }
+
+    #[test]
+    fn other_json_is_not_taken_for_an_empty_api() {
+        assert!(serde_json::from_str::<ResourceList>("{}").is_err());
+        assert!(serde_json::from_str::<GroupList>("{}").is_err());
+    }
+
+    #[test]
+    fn the_preferred_version_comes_first() {
+        let list = json!({ "groups": [{
+            "name": "demo.test",
+            "versions": [{ "version": "v2" }, { "version": "v1" }, { "version": "v1beta1" }],
+            "preferredVersion": { "version": "v1" },
+        }] });
+        assert_eq!(
+            serde_json::from_value::<GroupList>(list).unwrap().versions_of("demo.test"),
+            ["v1", "v2", "v1beta1"]
+        );
+    }
+
+    /// Asks for a fresh document, which is the number of fetches so far.
+    async fn ask(shared: &Shared<u32>, fetches: &Cell<u32>, succeed: bool) -> Result<Arc<u32>> {
+        let asked = Instant::now();
+        let fetch = || async {
+            fetches.set(fetches.get() + 1);
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            if succeed { Ok(fetches.get()) } else { Err(Error::Unavailable { api_version: String::new() }) }
+        };
+        shared.get(asked, |_, requested| requested >= asked, fetch).await
+    }
+
+    #[tokio::test]
+    async fn misses_during_a_fetch_share_the_next_one() {
+        let (shared, fetches) = (Shared::default(), Cell::new(0));
+        let answers = join_all((0..20).map(|_| ask(&shared, &fetches, true))).await;
+        assert!(answers.iter().all(Result::is_ok));
+        assert!(fetches.get() <= 2, "{} fetches", fetches.get());
+    }
+
+    #[tokio::test]
+    async fn a_failure_is_shared_but_not_kept() {
+        let (shared, fetches) = (Shared::default(), Cell::new(0));
+        assert!(join_all((0..20).map(|_| ask(&shared, &fetches, false))).await.iter().all(Result::is_err));
+        assert_eq!(ask(&shared, &fetches, true).await, Ok(Arc::new(2)));
+    }
+}

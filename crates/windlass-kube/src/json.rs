@@ -60,3 +60,39 @@ impl Formatter for YamlSafe {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn nested(depth: usize) -> Vec<u8> {
+        format!("{}1{}", r#"{"a":"#.repeat(depth), "}".repeat(depth)).into_bytes()
+    }
+
+    #[test]
+    fn deep_json_parses_up_to_the_limit_and_is_refused_past_it() {
+        assert!(parse::<Value>(&nested(DEEPEST)).unwrap()["a"]["a"].is_object());
+        let error = parse::<Value>(&nested(100_000)).unwrap_err();
+        assert_eq!(error.to_string(), "it is nested more than 512 levels deep");
+    }
+
+    #[test]
+    fn brackets_in_strings_are_not_nesting() {
+        assert_eq!(nesting(br#"{"a":"\"[[[[","b":[[]]}"#), 3);
+    }
+
+    #[test]
+    fn trailing_text_is_an_error() {
+        assert!(parse::<Value>(b"{} <html>").is_err());
+    }
+
+    #[test]
+    fn characters_that_yaml_would_alter_are_escaped() {
+        let value = json!({ "k\u{85}": "\u{7f}é\u{2028}😀\n" });
+        let bytes = encode(&value).unwrap();
+        assert_eq!(str::from_utf8(&bytes).unwrap(), r#"{"k\u0085":"\u007fé\u2028😀\n"}"#);
+        assert_eq!(parse::<Value>(&bytes).unwrap(), value);
+    }
+}

@@ -216,3 +216,69 @@ fn segment<'a>(what: &'static str, text: &'a str) -> Result<PercentEncode<'a>, E
     }
     Ok(url_encoded(text))
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub(crate) fn api_kind(api_version: &str, kind: &str, plural: &str, scope: Scope) -> Arc<ApiKind> {
+        let (group, version) = split_api_version(api_version);
+        Arc::new(ApiKind {
+            group: group.into(),
+            version: version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            scope,
+        })
+    }
+
+    fn deployments() -> Arc<ApiKind> {
+        api_kind("apps/v1", "Deployment", "deployments", Scope::Namespaced)
+    }
+
+    #[test]
+    fn a_namespaced_object_has_its_namespace_in_its_path_and_name() {
+        let web = deployments().locate(Some("shop"), "web").unwrap();
+        assert_eq!(web.path().unwrap(), "/apis/apps/v1/namespaces/shop/deployments/web");
+        assert_eq!(web.to_string(), "Deployment shop/web");
+        assert_eq!(deployments().collection_path(None).unwrap(), "/apis/apps/v1/deployments");
+    }
+
+    #[test]
+    fn a_cluster_scoped_object_drops_a_namespace() {
+        let node = api_kind("v1", "Node", "nodes", Scope::Cluster).locate(Some("shop"), "n1").unwrap();
+        assert_eq!(node.namespace(), None);
+        assert_eq!(node.path().unwrap(), "/api/v1/nodes/n1");
+    }
+
+    #[test]
+    fn a_name_stays_text_in_a_url() {
+        let path = deployments().locate(Some("shop"), "a:b c?d#é").unwrap().path().unwrap();
+        assert!(path.ends_with("/deployments/a%3Ab%20c%3Fd%23%C3%A9"), "{path}");
+    }
+
+    #[test]
+    fn names_that_are_no_path_segment_are_refused() {
+        for bad in ["", ".", "..", "web/status", "web%2Fstatus"] {
+            assert!(matches!(deployments().locate(Some("shop"), bad), Err(Error::InvalidName { what: "name", .. })));
+            assert!(matches!(
+                deployments().locate(Some(bad), "web"),
+                Err(Error::InvalidName { what: "namespace", .. })
+            ));
+            assert!(deployments().collection_path(Some(bad)).is_err());
+            assert!(api_path("apps", bad).is_err());
+        }
+        assert!(deployments().locate(None, "web").is_err());
+    }
+
+    #[test]
+    fn a_kind_that_moved_between_groups_has_one_name() {
+        let canonical = |api_version, kind| GroupKind::of(api_version, kind).canonical().to_string();
+        assert_eq!(canonical("extensions/v1beta1", "Ingress"), "Ingress.networking.k8s.io");
+        assert_eq!(canonical("networking.k8s.io/v1", "Ingress"), "Ingress.networking.k8s.io");
+        assert_eq!(canonical("extensions/v1beta1", "Deployment"), "Deployment.apps");
+        assert_eq!(canonical("events.k8s.io/v1", "Event"), "Event");
+        assert_eq!(canonical("apiregistration/v1", "APIService"), "APIService.apiregistration.k8s.io");
+        assert_eq!(canonical("config.openshift.io/v1", "Ingress"), "Ingress.config.openshift.io");
+    }
+}

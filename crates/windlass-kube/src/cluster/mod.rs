@@ -139,3 +139,16 @@ impl fmt::Debug for Cluster {
 fn core_kind(kind: &str, plural: &str, scope: Scope) -> Arc<ApiKind> {
     Arc::new(ApiKind { group: String::new(), version: "v1".into(), kind: kind.into(), plural: plural.into(), scope })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vendors_suffix_does_not_hide_the_version() {
+        for text in ["v1.30.4", "v1.30.4-eks-a737599", "v1.30.4+k3s1", "1.30"] {
+            assert_eq!(ServerVersion::parse(text), Some(ServerVersion { major: 1, minor: 30 }));
+        }
+        assert_eq!(ServerVersion::parse("unknown"), None);
+    }
+}

@@ -191,3 +191,29 @@ fn parse_event(server: &str, kind: &ApiKind, line: &str) -> Result<WatchEvent> {
         other => Err(bad_reply(format!("{other:?} is not a type of watch event"))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn event(line: &str) -> Result<WatchEvent> {
+        parse_event("https://api.test", &core_kind("Pod", "pods", Scope::Namespaced), line)
+    }
+
+    #[test]
+    fn a_bookmark_carries_its_version() {
+        let line = r#"{"type":"BOOKMARK","object":{"kind":"Pod","metadata":{"resourceVersion":"12"}}}"#;
+        assert_eq!(event(line), Ok(WatchEvent::Bookmark { resource_version: "12".into() }));
+    }
+
+    #[test]
+    fn an_expired_watch_is_a_typed_error() {
+        let line = r#"{"type":"ERROR","object":{"kind":"Status","message":"too old","reason":"Expired","code":410}}"#;
+        assert_eq!(event(line), Err(Error::Expired { message: "too old".into() }));
+    }
+
+    #[test]
+    fn half_an_event_is_an_error() {
+        assert!(matches!(event(r#"{"type":"DELETED","object":{"ki"#), Err(Error::BadReply { .. })));
+    }
+}

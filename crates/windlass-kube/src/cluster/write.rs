@@ -188,3 +188,51 @@ fn addressed<'a>(
     fields.insert("metadata", Overlay::Fields(metadata));
     Overlay::Fields(fields)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::tests::api_kind;
+    use crate::{Access, ConnectionSettings, Scope};
+
+    fn namespace() -> ObjectRef {
+        api_kind("v1", "Namespace", "namespaces", Scope::Cluster).locate(Some("default"), "shop").unwrap()
+    }
+
+    #[test]
+    fn the_body_names_the_same_object_as_the_url() {
+        let body = json!({ "metadata": { "namespace": "default", "labels": { "a": "b" } }, "spec": {} });
+        assert_eq!(
+            json!(addressed(&namespace(), "v1", &body, Some(UNUSED_VERSION))),
+            json!({
+                "apiVersion": "v1",
+                "kind": "Namespace",
+                "metadata": { "name": "shop", "labels": { "a": "b" }, "resourceVersion": "1" },
+                "spec": {},
+            })
+        );
+    }
+
+    #[tokio::test]
+    async fn a_preview_refuses_every_write_before_it_connects() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let server = format!("http://{}", listener.local_addr().unwrap());
+        let settings = ConnectionSettings {
+            kubeconfig: Some(json!({ "clusters": [{ "name": "c", "cluster": { "server": server } }] }).to_string()),
+            cluster: Some("c".into()),
+            access: Access::Preview,
+            ..ConnectionSettings::default()
+        };
+        let (cluster, object) = (Cluster::connect(settings).await.unwrap(), namespace());
+        for error in [
+            cluster.create(&object, &json!({}), "m", false).await.err(),
+            cluster.apply(&object, &json!({}), ApplyOptions { manager: "m", force: true, dry_run: false }).await.err(),
+            cluster.json_patch(&object, &json!([]), "m").await.err(),
+            cluster.delete(&object, "uid", Propagation::Background).await.err(),
+        ] {
+            assert!(matches!(error, Some(Error::WriteInPreview { .. })), "{error:?}");
+        }
+        assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+    }
+}

@@ -3,6 +3,7 @@
 
 mod credentials;
 mod kubeconfig;
+mod pem;
 mod proxy;
 mod rate_limit;
 mod request;
@@ -31,7 +32,7 @@ use crate::{Error, Result, json};
 use credentials::{Authenticator, Session};
 use rate_limit::RateLimit;
 use request::Repeat;
-use retry::Circumstances;
+use retry::{Failure, Retries};
 use transport::ReplyBody;
 use warnings::Warnings;
 
@@ -54,17 +55,6 @@ pub(crate) struct Connection {
     in_contact: AtomicBool,
 }
 
-struct Failure {
-    error: Error,
-    retry_after: Option<Duration>,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { error, retry_after: None }
-    }
-}
-
 impl Connection {
     pub(crate) async fn open(settings: ConnectionSettings) -> Result<Self> {
         let open = move || Self::open_in(settings, &kubeconfig::Environment::of_process());
@@ -79,7 +69,7 @@ impl Connection {
             server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
             namespace: config.default_namespace.clone(),
             secrets: credentials::secrets(&config.auth_info),
-            authenticator: Authenticator::new(config, settings.on_warning.clone())?,
+            authenticator: Authenticator::new(config, &environment.proxies, settings.on_warning.clone())?,
             access: settings.access,
             timeout: settings.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
             slots: settings.slots,
@@ -126,25 +116,16 @@ impl Connection {
         if self.access == Access::Preview && request.writes() {
             return Err(Error::WriteInPreview { request: format!("{} {}", request.method, request.target) });
         }
-        let (mut first_sent, mut earlier_failures, mut in_doubt) = (None, 0, false);
+        let (mut retries, mut in_doubt) = (Retries::new(request.repeat, self.access), false);
         loop {
-            let Failure { error, retry_after } = match self.attempt(request, read, &mut first_sent).await {
+            let failure = match self.attempt(request, read).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            let circumstances = Circumstances {
-                repeat: request.repeat,
-                access: self.access,
-                in_contact: self.in_contact.load(Ordering::Relaxed),
-                earlier_failures,
-                elapsed: first_sent.map_or(Duration::ZERO, |sent| sent.elapsed()),
-                retry_after,
+            let Some(delay) = retries.next_delay(&failure, self.in_contact.load(Ordering::Relaxed)) else {
+                return Err(self.give_up(request, failure.error, in_doubt));
             };
-            let Some(delay) = retry::delay(&error, circumstances) else {
-                return Err(self.give_up(request, error, in_doubt));
-            };
-            in_doubt |= request.writes() && error.outcome_unknown();
-            earlier_failures += 1;
+            in_doubt |= request.writes() && failure.error.outcome_unknown();
             tokio::time::sleep(delay).await;
         }
     }
@@ -158,12 +139,7 @@ impl Connection {
     }
 
     /// One attempt, which goes again at once if the server rejects credentials that can be renewed.
-    async fn attempt<T, F>(
-        &self,
-        request: &Request<'_>,
-        read: fn(Response<ReplyBody>) -> F,
-        first_sent: &mut Option<Instant>,
-    ) -> Result<T, Failure>
+    async fn attempt<T, F>(&self, request: &Request<'_>, read: fn(Response<ReplyBody>) -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, BoxError>>,
     {
@@ -177,13 +153,13 @@ impl Connection {
         let mut renewals = 0;
         loop {
             let session = self.authenticator.session().await?;
-            first_sent.get_or_insert_with(Instant::now);
+            let sent = Instant::now();
             let result = tokio::time::timeout(timeout, self.round_trip(&session, request, read))
                 .await
                 .unwrap_or_else(|_| Err(self.interrupted(format!("timed out after {timeout:?}")).into()));
             let unauthorized = matches!(result, Err(Failure { error: Error::Unauthorized { .. }, .. }));
             if !unauthorized || renewals == MOST_RENEWALS || !session.reject() {
-                return result;
+                return result.map_err(|failure| Failure { took: sent.elapsed(), ..failure });
             }
             renewals += 1;
         }
@@ -209,10 +185,8 @@ impl Connection {
             return Ok(read(reply).await.map_err(broken)?);
         }
         let (head, body) = read_whole(reply).await.map_err(broken)?.into_parts();
-        Err(Failure {
-            error: classify(&self.server, request.subject, head.status.as_u16(), &head.headers, &body),
-            retry_after: retry::retry_after(&head.headers, jiff::Timestamp::now()),
-        })
+        let error = classify(&self.server, request.subject, head.status.as_u16(), &head.headers, &body);
+        Err(Failure { retry_after: retry::retry_after(&head.headers, jiff::Timestamp::now()), ..error.into() })
     }
 
     fn encode(&self, session: &Session, request: &Request<'_>) -> Result<http::Request<Full<Bytes>>> {

@@ -44,6 +44,11 @@ impl ProxyVariables {
     }
 }
 
+/// Whether credentials sent to this address stay out of sight of the network.
+pub(super) fn is_private_channel(server: &Uri) -> bool {
+    server.scheme_str() == Some("https") || is_loopback(server)
+}
+
 pub(super) fn is_loopback(server: &Uri) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
@@ -69,5 +74,44 @@ impl Proxy {
 
     pub(super) fn socks_login(&self) -> Option<(&str, &str)> {
         self.0.raw_auth()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_proxied(server: &'static str, no_proxy: &str) -> bool {
+        let variables = ProxyVariables { https: "proxy.test:3128".into(), none: no_proxy.into(), http: String::new() };
+        variables.choose(&Uri::from_static(server)).is_some()
+    }
+
+    #[test]
+    fn no_proxy_takes_domains_ranges_ports_and_wildcards() {
+        for exempt in ["corp.test", ".corp.test", "*.corp.test", "other, api.corp.test:6443", "*"] {
+            assert!(!is_proxied("https://api.corp.test:6443", exempt), "{exempt}");
+        }
+        for other in ["", "orp.test", "api.corp.test:443"] {
+            assert!(is_proxied("https://api.corp.test:6443", other), "{other}");
+        }
+        for exempt in ["192.0.2.0/24", "192.0.2.7", "192.0.2.7:443", "*"] {
+            assert!(!is_proxied("https://192.0.2.7", exempt), "{exempt}");
+        }
+    }
+
+    #[test]
+    fn https_proxy_applies_neither_to_this_machine_nor_to_plain_http() {
+        for server in ["https://localhost:6443", "https://127.0.0.1:6443", "https://[::1]:6443", "http://api.test"] {
+            assert!(!is_proxied(server, ""), "{server}");
+        }
+    }
+
+    #[test]
+    fn a_login_is_kept_apart_from_the_address() {
+        let proxy = Proxy::parse(&Uri::from_static("socks5://me:p%40ss@proxy.test:1080")).unwrap();
+        assert_eq!(proxy.uri(), "socks5://proxy.test:1080/");
+        assert_eq!(proxy.socks_login(), Some(("me", "p@ss")));
+        assert_eq!(Proxy::parse(&Uri::from_static("proxy.test:3128")).unwrap().uri(), "http://proxy.test:3128/");
+        assert!(Proxy::parse(&Uri::from_static("ftp://proxy.test")).is_err());
     }
 }

@@ -29,3 +29,24 @@ impl RateLimit {
         Duration::try_from_secs_f64((-left / self.qps).max(0.0)).unwrap_or(Duration::MAX)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_burst_goes_at_once_and_the_rest_are_spaced() {
+        let limit = RateLimit::new(Some(4.0), Some(2)).unwrap();
+        let now = Instant::now();
+        assert_eq!([(); 4].map(|()| limit.reserve(now).as_millis()), [0, 0, 250, 500]);
+        let later = now + Duration::from_secs(60);
+        assert_eq!([(); 3].map(|()| limit.reserve(later).as_millis()), [0, 0, 250]);
+    }
+
+    #[test]
+    fn there_is_no_limit_without_a_positive_rate() {
+        for qps in [None, Some(0.0), Some(-1.0), Some(f64::NAN)] {
+            assert!(RateLimit::new(qps, Some(10)).is_none());
+        }
+    }
+}

@@ -80,3 +80,14 @@ impl<'a> Request<'a> {
         self.method != Method::GET && !self.dry_run
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_value_cannot_add_a_parameter() {
+        let request = Request::get("/api".into(), Subject::Server).query("a", "x=1&dryRun=All").query("b", 2);
+        assert_eq!(request.target, "/api?a=x%3D1%26dryRun%3DAll&b=2");
+    }
+}

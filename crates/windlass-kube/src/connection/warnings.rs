@@ -46,3 +46,28 @@ fn texts(header: &str) -> Vec<String> {
     }
     texts
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn texts_are_unquoted_and_other_codes_are_dropped() {
+        let header = r#"299 - "unknown field \"a, b\"", 110 cache "stale", 299 - "second""#;
+        assert_eq!(texts(header), [r#"unknown field "a, b""#, "second"]);
+        assert!(texts("nonsense").is_empty());
+    }
+
+    #[test]
+    fn each_text_is_reported_once() {
+        let (sender, reported) = std::sync::mpsc::channel();
+        let warnings = Warnings::new(Some(Arc::new(move |text| sender.send(text.to_owned()).unwrap())));
+        for text in ["old", "old", "older"] {
+            let header = format!("299 - \"{text}\"").parse().unwrap();
+            warnings.report(&HeaderMap::from_iter([(http::header::WARNING, header)]));
+        }
+        assert_eq!(reported.try_iter().collect::<Vec<_>>(), ["old", "older"]);
+    }
+}

@@ -3,6 +3,7 @@
 use http::HeaderMap;
 use serde::Deserialize;
 
+use super::invalid::LONGEST_ECHO;
 use super::{Cause, Error, FieldConflict, Invalid, Refusal};
 use crate::{ApiKind, ObjectRef};
 
@@ -100,7 +101,7 @@ fn classify_text(server: &str, subject: Subject<'_>, code: u16, headers: &Header
         401 => Some(Error::Unauthorized { server: server.to_owned() }),
         404 if is_from_api_server(headers) => subject.not_served(),
         429 => Some(Error::Throttled { message: message.clone() }),
-        503 if is_from_api_server(headers) && is_backend_failure(text) => subject.unavailable(),
+        503 if is_from_api_server(headers) && is_backend_failure(subject, text) => subject.unavailable(),
         _ => None,
     };
     known.unwrap_or_else(|| Error::Gateway { server: server.to_owned(), code, message })
@@ -113,8 +114,10 @@ fn is_from_api_server(headers: &HeaderMap) -> bool {
         || headers.get("cache-control").is_some_and(|value| value == "no-cache, private")
 }
 
-fn is_backend_failure(message: &str) -> bool {
-    message == "service unavailable" || message.contains("rror trying to reach service")
+/// A failed attempt to reach the backend does not show that an object was not written, so it counts for the rest only.
+fn is_backend_failure(subject: Subject<'_>, message: &str) -> bool {
+    message == "service unavailable"
+        || (!matches!(subject, Subject::Object(_)) && message.to_lowercase().contains("error trying to reach service"))
 }
 
 impl Status {
@@ -139,7 +142,7 @@ impl Status {
             422 => Some(invalid(subject, &message, causes)),
             429 => Some(Error::Throttled { message: message.clone() }),
             500 => internal_error(subject, &message),
-            503 if is_backend_failure(&message) => subject.unavailable(),
+            503 if is_backend_failure(subject, &message) => subject.unavailable(),
             _ => None,
         };
         known.unwrap_or_else(|| match code {
@@ -244,13 +247,26 @@ fn schema_mismatch(subject: Subject<'_>, problems: &str) -> Error {
         .map(|line| {
             let (field, message) = line.split_once(": ").unwrap_or(("", line));
             let field = field.trim_start_matches('.').to_owned();
-            Cause { field, reason: "FieldValueTypeInvalid".to_owned(), message: message.to_owned() }
+            Cause { field, reason: "FieldValueTypeInvalid".to_owned(), message: without_go_value(message) }
         })
         .collect();
     if causes.iter().all(|cause| cause.message == UNDECLARED) {
         Error::UnknownFields(causes.into_iter().map(|cause| cause.field).collect())
     } else {
         Error::Invalid(Invalid { object: subject.describe(), causes })
+    }
+}
+
+/// Turns `expected string, got &value.valueUnstructured{Value:1}` into `expected string, got 1`.
+fn without_go_value(message: &str) -> String {
+    let Some((expected, got)) = message.split_once(", got &") else { return message.to_owned() };
+    let value =
+        got.trim_start_matches("value.valueUnstructured").strip_prefix('{').and_then(|got| got.strip_suffix('}'));
+    match value.map(|value| value.strip_prefix("Value:").unwrap_or(value)) {
+        Some(value) if value.len() <= LONGEST_ECHO && !value.contains("interface {}") => {
+            format!("{expected}, got {value}")
+        }
+        _ => expected.to_owned(),
     }
 }
 

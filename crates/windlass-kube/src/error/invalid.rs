@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// An echoed value longer than this buries the reason.
-const LONGEST_ECHO: usize = 160;
+pub(super) const LONGEST_ECHO: usize = 160;
 
 /// Kubernetes has no code for "this field cannot change": each kind words it, and so does each CRD's author.
 const IMMUTABLE_WORDINGS: &[&str] = &[

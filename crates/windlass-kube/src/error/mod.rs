@@ -2,6 +2,8 @@
 
 mod classify;
 mod invalid;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 
@@ -93,8 +95,8 @@ impl Error {
         }
     }
 
-    /// The error of the last attempt.
-    pub(crate) fn latest(&self) -> &Self {
+    /// The error of the last attempt, for matching through [`Error::InDoubt`].
+    pub fn latest(&self) -> &Self {
         match self {
             Self::InDoubt(latest) => latest,
             _ => self,

@@ -3,7 +3,10 @@
 mod command;
 mod exec;
 mod gcp;
+mod oidc;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +14,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use futures::FutureExt;
 use http::HeaderValue;
 use jiff::Timestamp;
 use kube::Config;
@@ -19,6 +23,7 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
 use super::WarningHandler;
+use super::proxy::ProxyVariables;
 use super::transport::{self, Http};
 use crate::{Error, Result};
 use source::{Credential, Source};
@@ -77,9 +82,9 @@ impl Session {
 }
 
 impl Authenticator {
-    pub(super) fn new(mut config: Config, on_prompt: Option<WarningHandler>) -> Result<Self> {
+    pub(super) fn new(mut config: Config, proxies: &ProxyVariables, on_prompt: Option<WarningHandler>) -> Result<Self> {
         let unusable = |problem| Error::Settings { setting: "the kubeconfig's user or cluster".to_owned(), problem };
-        let source = Source::take_from(&mut config).map_err(unusable)?;
+        let source = Source::take_from(&mut config, proxies).map_err(unusable)?;
         let http = transport::pool(&config).map_err(|error| unusable(error.to_string()))?;
         Ok(Self { source, config, http, on_prompt, state: tokio::sync::Mutex::new(State::Unasked) })
     }
@@ -92,7 +97,10 @@ impl Authenticator {
             State::Ready(session) => session.rejected.load(Ordering::Relaxed),
             State::Unasked | State::Failed { .. } => false,
         };
-        let result = Box::pin(self.renew(after_rejection))
+        // Boxed, to keep a large and rare future out of every request's own.
+        let result = self
+            .renew(after_rejection)
+            .boxed()
             .await
             .map(Arc::new)
             .map_err(|problem| Error::Credentials { origin: self.source.to_string(), problem });

@@ -12,7 +12,9 @@ use secrecy::ExposeSecret;
 
 use super::exec::ExecPlugin;
 use super::gcp::GcpCommand;
+use super::oidc::Oidc;
 use crate::WarningHandler;
+use crate::connection::proxy::ProxyVariables;
 
 /// The kubelet replaces a pod's token long before it expires.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
@@ -37,15 +39,16 @@ pub(super) enum Source {
     TokenFile(PathBuf),
     Exec(Box<ExecPlugin>),
     Gcp(GcpCommand),
+    Oidc(Box<Oidc>),
 }
 
 impl Source {
     /// Picks the source that kubectl would, and leaves `config` with only certificates and impersonation.
-    pub(super) fn take_from(config: &mut Config) -> Result<Self, String> {
+    pub(super) fn take_from(config: &mut Config, proxies: &ProxyVariables) -> Result<Self, String> {
         let user = &mut config.auth_info;
         let (token, file, login) = (user.token.take(), user.token_file.take(), user.username.take());
         let (password, provider, exec) = (user.password.take(), user.auth_provider.take(), user.exec.take());
-        let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+        let has_certificate = user.client_certificate_data.is_some();
         if let Some(file) = file.map(PathBuf::from).filter(|file| token.is_none() || file.exists()) {
             Ok(Self::TokenFile(file))
         } else if let Some(token) = token {
@@ -56,6 +59,7 @@ impl Source {
         } else if let Some(provider) = provider {
             match provider.name.as_str() {
                 "gcp" => GcpCommand::new(provider.config).map(Self::Gcp),
+                "oidc" => Ok(Self::Oidc(Box::new(Oidc::new(provider.config, proxies)))),
                 _ => Err("its `auth-provider` is neither `oidc` nor `gcp`; use an `exec` plugin".to_owned()),
             }
         } else if let Some(exec) = exec.filter(|_| !has_certificate) {
@@ -80,6 +84,7 @@ impl Source {
                 Credential::bearer(&encoding_rs::UTF_8.decode(&bytes).0, Some(Timestamp::now() + TOKEN_FILE_LIFE))
             }
             Self::Exec(plugin) => plugin.issue(on_prompt).await,
+            Self::Oidc(oidc) => oidc.issue(after_rejection, on_prompt).await,
             Self::Gcp(command) => command.issue(after_rejection, on_prompt).await,
         }
     }
@@ -91,6 +96,7 @@ impl fmt::Display for Source {
             Self::Fixed(_) => f.write_str("the kubeconfig"),
             Self::TokenFile(path) => write!(f, "the token file {}", path.display()),
             Self::Exec(plugin) => write!(f, "the exec plugin `{}`", plugin.program()),
+            Self::Oidc(_) => f.write_str("the `oidc` auth provider"),
             Self::Gcp(_) => f.write_str("the `gcp` auth provider"),
         }
     }

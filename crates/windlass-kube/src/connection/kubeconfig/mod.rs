@@ -3,18 +3,21 @@
 //! No error here quotes a setting or a kubeconfig, since either may be a secret.
 
 mod files;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::Uri;
 use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use secrecy::ExposeSecret;
 
-use super::ConnectionSettings;
-use super::proxy::{Proxy, ProxyVariables, is_loopback};
+use super::proxy::{Proxy, ProxyVariables, is_loopback, is_private_channel};
+use super::{ConnectionSettings, pem};
 use crate::{Error, Result};
 
 /// All that loading takes from the process.
@@ -82,36 +85,57 @@ fn select(origin: &str, kubeconfig: Kubeconfig, settings: &ConnectionSettings) -
     let cluster =
         cluster.ok_or_else(|| missing(&settings.cluster, "cluster", "the context's cluster is not defined"))?;
     let user = auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
+    let lacks_user = user.is_none() && context.user.is_some_and(|name| !name.is_empty());
 
-    let mut config = configure(&cluster, user.and_then(|named| named.auth_info).unwrap_or_default())
+    let mut config = configure(cluster, user.and_then(|named| named.auth_info).unwrap_or_default())
         .map_err(|problem| unusable(origin, problem))?;
+    // Over plain HTTP, as to `kubectl proxy`, the user plays no part.
+    if lacks_user && config.cluster_url.scheme_str() == Some("https") {
+        return Err(unusable(origin, "the context's user is not defined"));
+    }
     if let Some(namespace) = context.namespace.filter(|namespace| !namespace.is_empty()) {
         config.default_namespace = namespace;
     }
     Ok(config)
 }
 
-fn configure(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
+fn configure(mut cluster: Cluster, mut user: AuthInfo) -> Result<Config, String> {
     let mut config = Config::new(server_url(cluster.server.as_deref().ok_or("the cluster has no `server`")?)?);
-    let details = ExecAuthCluster::try_from(cluster).map_err(|error| error.to_string())?;
-    config.root_cert = details.certificate_authority_data.as_deref().map(certificates).transpose()?;
+    let field = "certificate-authority";
+    let authority =
+        pem::load(field, cluster.certificate_authority_data.as_deref(), cluster.certificate_authority.as_deref())?;
+    config.root_cert = authority.as_ref().map(|text| pem::certificates(field, text)).transpose()?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     if config.accept_invalid_certs && config.root_cert.is_some() {
         return Err("the cluster has both a certificate authority and `insecure-skip-tls-verify`".to_owned());
     }
     config.tls_server_name.clone_from(&cluster.tls_server_name);
-    let is_local = is_loopback(&config.cluster_url);
-    config.disable_compression = cluster.disable_compression.unwrap_or(is_local);
+    // On this machine, compression only costs time.
+    config.disable_compression = cluster.disable_compression.unwrap_or(is_loopback(&config.cluster_url));
     config.proxy_url =
         cluster.proxy_url.as_deref().map(proxy_url).transpose().map_err(|problem| format!("`proxy-url`: {problem}"))?;
     if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
-        exec.cluster = Some(details);
+        cluster.certificate_authority_data = authority.map(|text| BASE64_STANDARD.encode(text));
+        exec.cluster = Some(ExecAuthCluster::try_from(&cluster).map_err(|error| error.to_string())?);
     }
-    // Credentials never cross a network in the clear.
-    if is_local || config.cluster_url.scheme_str() == Some("https") {
-        config.auth_info = user;
+    if is_private_channel(&config.cluster_url) {
+        config.auth_info = with_certificate_inline(user)?;
     }
     Ok(config)
+}
+
+fn with_certificate_inline(mut user: AuthInfo) -> Result<AuthInfo, String> {
+    let (certificate_file, key_file) = (user.client_certificate.take(), user.client_key.take());
+    let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
+    let key = pem::load("client-key", key_data, key_file.as_deref())?;
+    let certificate =
+        pem::load("client-certificate", user.client_certificate_data.as_deref(), certificate_file.as_deref())?;
+    if certificate.is_some() != key.is_some() {
+        return Err("the user has only one of `client-certificate` and `client-key`".to_owned());
+    }
+    user.client_certificate_data = certificate.map(|text| BASE64_STANDARD.encode(text));
+    user.client_key_data = key.map(|text| BASE64_STANDARD.encode(text).into());
+    Ok(user)
 }
 
 fn server_url(server: &str) -> Result<Uri, &'static str> {
@@ -128,11 +152,4 @@ fn server_url(server: &str) -> Result<Uri, &'static str> {
 fn proxy_url(text: &str) -> Result<Uri, &'static str> {
     let url = text.parse().map_err(|_| "it is not a URL")?;
     Proxy::parse(&url).map(|_| url)
-}
-
-pub(super) fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, &'static str> {
-    let (text, ..) = encoding_rs::UTF_8.decode(pem);
-    let parsed: Result<Vec<_>, _> =
-        CertificateDer::pem_slice_iter(text.as_bytes()).map(|der| der.map(|der| der.to_vec())).collect();
-    parsed.ok().filter(|all| !all.is_empty()).ok_or("the certificate authority is not a PEM certificate")
 }
