@@ -1,5 +1,5 @@
-//! A pool of HTTP connections. kube supplies TLS and impersonation; its own stack is not used because it cannot set
-//! `TCP_NODELAY`, runs credential plugins on the runtime's threads and never renews after a 401.
+//! A pool of HTTP connections. kube's own stack is not used, because it cannot set `TCP_NODELAY`, blocks the
+//! runtime on credential plugins, runs them for every request in a token's last minute, and ignores a 401.
 
 use std::error::Error as StdError;
 use std::time::Duration;
@@ -20,6 +20,7 @@ use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
 use super::proxy::Proxy;
+use super::tls;
 
 /// For DNS, TCP, the proxy and TLS together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -30,10 +31,7 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 pub(super) type Http = BoxCloneSyncService<Request<Full<Bytes>>, Response<ReplyBody>, BoxError>;
 pub(crate) type ReplyBody = UnsyncBoxBody<Bytes, BoxError>;
 
-/// `config` must name no credential plugin, or kube would run it.
 pub(super) fn pool(config: &Config) -> Result<Http, BoxError> {
-    // This fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -42,9 +40,7 @@ pub(super) fn pool(config: &Config) -> Result<Http, BoxError> {
     let proxy = Proxy::parse(url)?;
     match proxy.uri().scheme_str() {
         Some("http") => pool_over(tunnel(&proxy, tcp), config),
-        Some("https") => {
-            pool_over(tunnel(&proxy, proxy_tls(&proxy, config).rustls_https_connector_with_connector(tcp)?), config)
-        }
+        Some("https") => pool_over(tunnel(&proxy, tls::over(tcp, &proxy_tls(&proxy, config))?), config),
         _ => {
             let socks = SocksV5::new(proxy.uri().clone(), tcp);
             match proxy.socks_login() {
@@ -78,7 +74,7 @@ where
     C::Future: Send + 'static,
     C::Error: Into<BoxError>,
 {
-    let tls = config.rustls_https_connector_with_connector(connector)?;
+    let tls = tls::over(connector, config)?;
     let timed = tower::service_fn(move |uri: Uri| {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, tls.clone().oneshot(uri));
         Box::pin(async { connecting.await.map_err(|_| format!("no connection after {CONNECT_TIMEOUT:?}"))? })

@@ -10,6 +10,7 @@ use crate::{ApiKind, ObjectRef};
 /// A page from a proxy is left out past this size, since cutting it could split a secret.
 const LONGEST_FOREIGN_BODY: usize = 300;
 
+/// Hiccups between the API server and its storage.
 const TRANSIENT_WORDINGS: &[&str] = &[
     "etcdserver: leader changed",
     "etcdserver: no leader",
@@ -21,6 +22,16 @@ const TRANSIENT_WORDINGS: &[&str] = &[
     "connection reset by peer",
     "connection refused",
     "resource quota evaluation timed out",
+];
+
+/// Failures with code 500 that come before anything is stored.
+const UNWRITTEN_WORDINGS: &[&str] = &[
+    "etcdserver: request is too large",
+    "trying to send message larger than max",
+    "failed to create typed live object",
+    "failed to convert live object",
+    "failed to convert merged object",
+    "failed to convert to unversioned",
 ];
 
 /// What a request was about.
@@ -230,7 +241,11 @@ fn internal_error(subject: Subject<'_>, message: &str) -> Option<Error> {
         Some(schema_mismatch(subject, problems))
     } else if message.contains("failed calling webhook") || message.contains("conversion webhook for") {
         Some(Error::WebhookUnreachable { message: message.to_owned() })
-    } else if message.contains("request is too large") || message.starts_with("failed to create typed live object") {
+    } else if message.starts_with("failed to convert new object") {
+        // A value of the right type that does not parse, such as a quantity or base64. The server names no field.
+        let problem = message.rsplit_once("Kind=").and_then(|(_, rest)| rest.split_once(": "));
+        Some(invalid(subject, problem.map_or(message, |(_, problem)| problem), Vec::new()))
+    } else if UNWRITTEN_WORDINGS.iter().any(|wording| message.contains(wording)) {
         Some(Error::Rejected { code: 500, message: message.to_owned() })
     } else {
         None

@@ -209,3 +209,12 @@ fn a_storage_failure_is_transient_and_may_have_been_written() {
     }
     assert!(matches!(status(500, "", "etcdserver: request is too large", Value::Null), Error::Rejected { .. }));
 }
+
+#[test]
+fn a_value_that_does_not_parse_is_a_definite_rejection_despite_its_500() {
+    let message = "failed to convert new object (shop/x; /v1, Kind=ConfigMap) to proper version: \
+        unable to convert unstructured object to /v1, Kind=ConfigMap: illegal base64 data at input byte 3";
+    let error = status(500, "", message, Value::Null);
+    assert_eq!(error.to_string(), "ConfigMap shop/x is invalid: illegal base64 data at input byte 3");
+    assert!(!error.outcome_unknown());
+}

@@ -135,7 +135,7 @@ impl Authenticator {
         let mut config = self.config.clone();
         config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
         config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key).into());
-        transport::pool(&config).map_err(|_| "its certificate and key are not a matching pair in PEM".to_owned())
+        transport::pool(&config).map_err(|error| error.to_string())
     }
 }
 
