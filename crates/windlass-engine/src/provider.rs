@@ -33,6 +33,8 @@ pub struct StartRequest<'a> {
 
 pub struct Started {
     pub provider: Arc<dyn Provider>,
+    /// The configuration to store, with whatever is sensitive in it marked secret.
+    pub config: Map,
     /// It has reached another place, so the old provider and everything under it are replaced.
     pub switched: bool,
 }

@@ -1,12 +1,18 @@
 //! One preview, update, refresh or destroy, from its start to its outcome.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
-use windlass_model::{Map, Op, Snapshot, Urn, Value};
+use tokio_util::task::TaskTracker;
+use windlass_model::{Map, Op, Resource, Snapshot, Step, Urn, Value};
 
-use crate::*;
+use crate::execute::Activity;
+use crate::journal;
+use crate::ledger::Ledger;
+use crate::registry::Registry;
+use crate::{Config, Event, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Severity, Store};
 
 #[derive(Clone)]
 pub enum Operation {
@@ -61,34 +67,211 @@ pub struct Outcome {
 /// Carries out `operation` on `snapshot`. Without a store it is a preview. No event is sent after it returns, but
 /// the channel may stay open.
 pub async fn run(
-    _operation: Operation,
-    _settings: Settings,
-    _snapshot: Snapshot,
-    _store: Option<&mut dyn Store>,
-    _reporter: Reporter,
+    operation: Operation,
+    settings: Settings,
+    snapshot: Snapshot,
+    store: Option<&mut dyn Store>,
+    reporter: Reporter,
 ) -> Outcome {
-    unimplemented!()
+    reporter.conceal(settings.config.values());
+    reporter.conceal(snapshot.entries().flat_map(|(_, resource)| resource.inputs.values()));
+    let old_outputs = snapshot.outputs().cloned().unwrap_or_default();
+    let (journal, queue) = journal::channel();
+    let run = Arc::new(Run {
+        preview: store.is_none(),
+        stop: settings.interrupt.child_token(),
+        slots: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
+        ledger: Mutex::new(Ledger::new(snapshot, store.is_some().then_some(journal))),
+        registry: Registry::default(),
+        activity: Activity::default(),
+        tasks: TaskTracker::new(),
+        tally: Mutex::default(),
+        settings,
+        reporter,
+    });
+
+    let work = async {
+        run.perform(operation).await;
+        run.ledger().close()
+    };
+    let snapshot = match store {
+        None => work.await,
+        Some(store) => {
+            let store_failed =
+                |error| run.fail(Verdict::StoreFailed, None, &format!("cannot store the state: {error}"));
+            let (snapshot, written) = tokio::join!(work, queue.write_to(store, store_failed));
+            // After a failed append the snapshot may still fit, and it knows more than the journal does.
+            if written.any_records
+                && let Err(error) = store.checkpoint(snapshot.clone()).await
+                && written.complete
+            {
+                store_failed(error);
+            }
+            snapshot
+        }
+    };
+
+    let mut tally = run.tally();
+    let interrupted = run.settings.interrupt.is_cancelled().then_some(Verdict::Interrupted);
+    Outcome {
+        verdict: tally.failure.or(interrupted).unwrap_or(Verdict::Succeeded),
+        counts: std::mem::take(&mut tally.counts),
+        old_outputs,
+        outputs: if run.ledger().stack_outputs_unknown() {
+            Value::Unknown
+        } else {
+            Value::Object(snapshot.outputs().cloned().unwrap_or_default())
+        },
+        snapshot,
+    }
 }
 
 pub(crate) struct Run {
     pub settings: Settings,
     pub preview: bool,
     pub reporter: Reporter,
+    /// Once cancelled, nothing new starts and every wait ends.
     pub stop: CancellationToken,
+    /// One per write under way.
+    pub slots: Semaphore,
+    pub registry: Registry,
+    pub activity: Activity,
+    pub tasks: TaskTracker,
+    ledger: Mutex<Ledger>,
+    tally: Mutex<Tally>,
 }
-#[allow(unused)]
+
+#[derive(Default)]
+struct Tally {
+    failure: Option<Verdict>,
+    counts: BTreeMap<Op, usize>,
+}
+
+/// Why the work on one resource ended early.
+#[derive(Clone, Debug)]
+pub(crate) enum Halt {
+    /// The cause lies elsewhere, and has been reported there.
+    Stopped,
+    Failed(String),
+}
+
+impl From<ProviderError> for Halt {
+    fn from(error: ProviderError) -> Self {
+        Self::Failed(error.message)
+    }
+}
+
 impl Run {
-    pub async fn submit(&self, r: Registration) -> Result<Submitted, Refused> {
-        unimplemented!()
+    async fn perform(self: &Arc<Self>, operation: Operation) {
+        match operation {
+            Operation::Update(program) => {
+                self.evaluate(&*program).await;
+                self.prune().await;
+            }
+            Operation::Amend(program) => self.evaluate(&*program).await,
+            Operation::Refresh => self.refresh_all().await,
+            Operation::Destroy => self.prune().await,
+        }
     }
-    pub async fn read(&self, r: Reading) -> Result<Registered, Refused> {
-        unimplemented!()
+
+    async fn evaluate(self: &Arc<Self>, program: &dyn Program) {
+        let result = program.run(Monitor(self.clone())).await;
+        match &result {
+            Ok(()) => {}
+            // Whatever it says about being stopped would only hide the reason.
+            Err(_) if self.stop.is_cancelled() => {}
+            Err(ProgramError::Reported) if !self.is_healthy() => {}
+            Err(error) => self.fail(Verdict::ProgramFailed, None, &error.to_string()),
+        }
+        if result.is_err() {
+            self.stop.cancel();
+        }
+        self.tasks.close();
+        self.tasks.wait().await;
+
+        let undeployed = self.ledger().any_undeployed();
+        if let Some(urn) = undeployed.filter(|_| self.is_healthy()) {
+            self.fail(Verdict::ResourceFailed, Some(&urn), "its deployment ended without a result");
+        }
+        if self.is_healthy() {
+            self.ledger().commit_outputs(self.preview);
+        }
     }
-    pub async fn invoke(&self, r: Invocation) -> Result<Option<Map>, InvokeError> {
-        unimplemented!()
+
+    /// Nothing has failed and nobody has interrupted.
+    pub fn is_healthy(&self) -> bool {
+        self.tally().failure.is_none() && !self.stop.is_cancelled()
     }
-    pub fn register_outputs(&self, urn: Urn, o: Value) {}
-    pub fn log(&self, s: Severity, urn: Option<Urn>, m: &str) {
-        self.reporter.diagnostic(s, m)
+
+    /// An update stops at its first failure. A preview goes on, to show the others too.
+    pub fn fail(&self, verdict: Verdict, urn: Option<&Urn>, message: &str) {
+        self.tally().failure.get_or_insert(verdict);
+        self.reporter.about(urn.cloned()).diagnostic(Severity::Error, message);
+        if !self.preview {
+            self.stop.cancel();
+        }
+    }
+
+    pub fn report(&self, urn: &Urn, halt: &Halt) {
+        if let Halt::Failed(message) = halt {
+            self.fail(Verdict::ResourceFailed, Some(urn), message);
+        }
+    }
+
+    pub fn log(&self, severity: Severity, urn: Option<Urn>, message: &str) {
+        if severity == Severity::Error {
+            // Not a stop: the program may have more to say before it ends.
+            self.tally().failure.get_or_insert(Verdict::ProgramFailed);
+        }
+        self.reporter.about(urn).diagnostic(severity, message);
+    }
+
+    /// Announces `step`, does `work`, and announces how it went. A failure is reported here.
+    pub async fn step(
+        &self,
+        mut step: Step,
+        work: impl Future<Output = Result<Option<Arc<Resource>>, Halt>>,
+    ) -> Result<Option<Arc<Resource>>, Halt> {
+        if let Some(resource) = step.new.as_ref().or(step.old.as_ref()) {
+            step.related = self.ledger().related(&resource.links);
+        }
+        let step = Arc::new(step);
+        self.reporter.send(Event::StepStarted(step.clone()));
+        match work.await {
+            Ok(resource) => {
+                if step.is_counted() {
+                    *self.tally().counts.entry(step.op).or_default() += 1;
+                }
+                self.activity.note_progress();
+                self.reporter.send(Event::StepFinished { step, resource: resource.clone() });
+                Ok(resource)
+            }
+            Err(halt) => {
+                self.report(&step.urn, &halt);
+                self.reporter.send(Event::StepFailed { step, was_stopped: matches!(halt, Halt::Stopped) });
+                Err(Halt::Stopped)
+            }
+        }
+    }
+
+    /// Does work that changes nothing, and gives it up if the run stops.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => Err(Halt::Stopped),
+            result = work => Ok(result),
+        }
+    }
+
+    pub fn reporter_for(&self, urn: &Urn) -> Reporter {
+        self.reporter.about(Some(urn.clone()))
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

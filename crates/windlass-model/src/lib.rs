@@ -16,4 +16,4 @@ pub use resource::{EntryId, Links, Resource, ResourceOptions, Role, Stage, Timeo
 pub use snapshot::{IntegrityError, Record, Snapshot};
 pub use step::{Drift, FieldDrift, Op, Reason, Related, ReplaceOrder, Step};
 pub use urn::{STACK_TYPE, Urn, UrnError};
-pub use value::{Map, Value, map_from_json, map_to_json};
+pub use value::{Map, Value, carry_secrets, map_from_json, map_to_json};

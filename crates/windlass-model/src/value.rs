@@ -171,6 +171,18 @@ pub fn map_from_json(json: serde_json::Value) -> Map {
     }
 }
 
+/// Marks as secret each part of `to` whose place in `from` is secret. A list with a secret in it becomes secret whole,
+/// because a server may reorder a list or add to it.
+pub fn carry_secrets(from: &Map, to: &mut Map) {
+    for (key, source) in from.iter().filter(|(_, source)| source.contains_secret()) {
+        match (source, to.get_mut(key)) {
+            (Value::Object(source), Some(Value::Object(target))) => carry_secrets(source, target),
+            (_, Some(target)) => *target = std::mem::take(target).into_secret(),
+            (_, None) => {}
+        }
+    }
+}
+
 impl From<serde_json::Value> for Value {
     fn from(json: serde_json::Value) -> Self {
         use serde_json::Value as Json;
@@ -258,6 +270,16 @@ mod tests {
     fn an_unknown_anywhere_cannot_become_json() {
         assert_eq!(Value::Array(vec![Value::Unknown.into_secret()]).to_json(), None);
         assert_eq!(Value::Array(vec![Value::from("a").into_secret()]).to_json(), Some(json!(["a"])));
+    }
+
+    #[test]
+    fn secrecy_carries_over_by_path_and_to_whole_lists() {
+        let secret = || Value::from("s").into_secret();
+        let nested = Value::Object(Map::from([("a".into(), secret())]));
+        let from = Map::from([("map".into(), nested), ("list".into(), Value::Array(vec![secret()]))]);
+        let mut to = map_from_json(json!({"map": {"a": "s", "b": "open"}, "list": ["added", "s"]}));
+        carry_secrets(&from, &mut to);
+        assert_eq!(Value::Object(to).to_string(), r#"{"list": [secret], "map": {"a": [secret], "b": "open"}}"#);
     }
 
     #[test]

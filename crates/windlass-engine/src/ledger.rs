@@ -1,0 +1,307 @@
+//! The one owner of a run's state: the snapshot, and which declaration has claimed which of its entries.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use windlass_model::{EntryId, Links, Map, ObjectKey, Record, Related, Resource, Role, Snapshot, Stage, Urn, Value};
+
+use crate::Identity;
+use crate::journal::Journal;
+use crate::run::Halt;
+
+pub(crate) type Entry = (EntryId, Arc<Resource>);
+
+pub(crate) struct Ledger {
+    /// The state that the last run left, with its interrupted creates settled as we learn of them. Registrations are
+    /// matched against this, so that the result does not depend on the order in which they arrive.
+    before: Snapshot,
+    now: Snapshot,
+    journal: Option<Journal>,
+    next_id: u64,
+    old_keys: HashMap<ObjectKey, EntryId>,
+    interrupted: HashMap<Urn, Vec<EntryId>>,
+    declarations: HashMap<Urn, Declaration>,
+    declared_keys: HashMap<ObjectKey, Urn>,
+    /// The declaration that reached each old entry by URN or alias.
+    named_by: HashMap<EntryId, Urn>,
+    fates: HashMap<EntryId, Fate>,
+    outputs: Vec<(Urn, Value)>,
+    stack_outputs_unknown: bool,
+}
+
+/// What the program has said of an entry. One that it has said nothing of is deleted when it ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Kept,
+    /// Its resource has a new object. It is deleted when the program ends, unless another resource claims it.
+    Replaced,
+}
+
+enum Declaration {
+    UnderWay,
+    Refused,
+    Placed(Arc<Placed>),
+}
+
+/// What a deployed resource passes on to its children and dependents.
+pub(crate) struct Placed {
+    pub id: EntryId,
+    pub former_urns: Vec<Urn>,
+    pub providers: BTreeMap<String, EntryId>,
+    pub protect: bool,
+    pub retain_on_delete: bool,
+}
+
+/// How a declaration relates to the old state.
+pub(crate) enum Match {
+    Fresh,
+    /// The same object, perhaps under another URN.
+    Kept(Entry),
+    /// The URN stood for this entry, and now stands for a new object.
+    Outgrown(Entry),
+}
+
+impl Ledger {
+    pub fn new(snapshot: Snapshot, journal: Option<Journal>) -> Self {
+        let mut old_keys = HashMap::new();
+        let mut interrupted = HashMap::<_, Vec<_>>::new();
+        for (id, resource) in snapshot.entries() {
+            old_keys.extend(resource.key.clone().map(|key| (key, id)));
+            if resource.stage == Stage::Creating {
+                interrupted.entry(resource.urn.clone()).or_default().push(id);
+            }
+        }
+        let next_id = snapshot.entries().next_back().map_or(1, |(id, _)| id.0 + 1);
+        Self {
+            before: snapshot.clone(),
+            now: snapshot,
+            journal,
+            next_id,
+            old_keys,
+            interrupted,
+            declarations: HashMap::new(),
+            declared_keys: HashMap::new(),
+            named_by: HashMap::new(),
+            fates: HashMap::new(),
+            outputs: Vec::new(),
+            stack_outputs_unknown: false,
+        }
+    }
+
+    pub fn before(&self) -> &Snapshot {
+        &self.before
+    }
+
+    pub fn now(&self) -> &Snapshot {
+        &self.now
+    }
+
+    pub fn fate(&self, id: EntryId) -> Option<Fate> {
+        self.fates.get(&id).copied()
+    }
+
+    /// An id for a resource of this run.
+    pub fn allocate(&mut self) -> EntryId {
+        let id = EntryId(self.next_id);
+        self.next_id += 1;
+        self.fates.insert(id, Fate::Kept);
+        id
+    }
+
+    /// Applies and journals `record`, unless it changes nothing.
+    pub fn record(&mut self, record: Record) {
+        if matches!(&record, Record::Put(id, resource) if self.now.get(*id) == Some(resource)) {
+            return;
+        }
+        if let Some(journal) = &self.journal {
+            journal.push(record.clone());
+        }
+        self.now.apply(record);
+    }
+
+    pub fn put(&mut self, id: EntryId, resource: Resource) -> Arc<Resource> {
+        let resource = Arc::new(resource);
+        self.record(Record::Put(id, resource.clone()));
+        self.now.get(id).cloned().unwrap_or(resource)
+    }
+
+    /// As [`Self::record`]. The future ends when the record is durable, and the write that it announces may be sent.
+    pub fn intend(&mut self, record: Record) -> impl Future<Output = Result<(), Halt>> + use<> {
+        self.record(record);
+        let durable = self.journal.as_ref().map(Journal::durable);
+        async { durable.ok_or(Halt::Stopped)?.await }
+    }
+
+    /// Ends the journal and gives the final state.
+    pub fn close(&mut self) -> Snapshot {
+        self.journal = None;
+        self.now.drop_dangling_links();
+        self.now.clone()
+    }
+
+    pub fn declare(&mut self, urn: &Urn) -> Result<(), Halt> {
+        if self.declarations.contains_key(urn) {
+            return Err(Halt::Failed(format!(
+                "Duplicate resource URN '{urn}': two resources of this type are named `{}`. Give each a name of its own, \
+                 even where one is read with `.get` and the other is created or imported",
+                urn.name()
+            )));
+        }
+        self.declarations.insert(urn.clone(), Declaration::UnderWay);
+        Ok(())
+    }
+
+    pub fn place(&mut self, urn: &Urn, placed: Placed) {
+        self.declarations.insert(urn.clone(), Declaration::Placed(Arc::new(placed)));
+    }
+
+    pub fn refuse(&mut self, urn: &Urn) {
+        self.declarations.insert(urn.clone(), Declaration::Refused);
+    }
+
+    /// A resource that another one refers to as its `relation`.
+    pub fn placed(&self, urn: &Urn, relation: &str) -> Result<Arc<Placed>, Halt> {
+        match self.declarations.get(urn) {
+            Some(Declaration::Placed(placed)) => Ok(placed.clone()),
+            Some(Declaration::Refused) => Err(Halt::Stopped),
+            _ => Err(Halt::Failed(format!("its {relation} {urn} has not been registered"))),
+        }
+    }
+
+    pub fn any_undeployed(&self) -> Option<Urn> {
+        let undeployed =
+            self.declarations.iter().find(|(_, declaration)| !matches!(declaration, Declaration::Placed(_)));
+        undeployed.map(|(urn, _)| urn.clone())
+    }
+
+    fn old(&self, id: EntryId) -> Option<Entry> {
+        Some((id, self.before.get(id)?.clone()))
+    }
+
+    /// The old entry that `urn` stood for, or failing that the first of `former`.
+    pub fn find_by_name(&mut self, urn: &Urn, former: &[Urn]) -> Result<Option<Entry>, Halt> {
+        let Some(id) = [urn].into_iter().chain(former).find_map(|name| self.before.current(name)) else {
+            return Ok(None);
+        };
+        match self.named_by.insert(id, urn.clone()) {
+            Some(other) if other != *urn => Err(Halt::Failed(format!(
+                "it and {other} both claim to have been the same resource; remove the alias from one of them"
+            ))),
+            _ => Ok(self.old(id)),
+        }
+    }
+
+    /// The creates of earlier runs under these URNs whose result is not known.
+    pub fn interrupted_by_name(&self, urn: &Urn, former: &[Urn]) -> Vec<Entry> {
+        let ids = [urn].into_iter().chain(former).filter_map(|name| self.interrupted.get(name)).flatten();
+        ids.filter_map(|id| self.old(*id)).filter(|(_, resource)| resource.stage == Stage::Creating).collect()
+    }
+
+    pub fn interrupted_by_key(&self, key: &ObjectKey) -> Option<Entry> {
+        self.old(*self.old_keys.get(key)?).filter(|(_, resource)| resource.stage == Stage::Creating)
+    }
+
+    /// Records what an interrupted create turned out to have made, unless another task has found out first.
+    pub fn settle(&mut self, id: EntryId, made: Option<Resource>) {
+        if self.before.get(id).is_some_and(|resource| resource.stage == Stage::Creating) {
+            let record = made.map_or(Record::Remove(id), |resource| Record::Put(id, Arc::new(resource)));
+            self.before.apply(record.clone());
+            self.record(record);
+        }
+    }
+
+    /// Gives a declaration its old entry: the one with its key, or failing that the one with its name.
+    pub fn claim(&mut self, new: &Resource, identity: &Identity, by_name: Option<Entry>) -> Result<Match, Halt> {
+        if let Some(key) = identity.key() {
+            self.claim_key(key, &new.urn)?;
+            if let Some(entry) = self.old_keys.get(key).and_then(|id| self.old(*id)) {
+                self.fates.insert(entry.0, Fate::Kept);
+                return Ok(Match::Kept(entry));
+            }
+        }
+        let Some((id, old)) = by_name.filter(|(id, _)| self.fate(*id) != Some(Fate::Kept)) else {
+            return Ok(Match::Fresh);
+        };
+        let same_sort = old.role == new.role
+            && (old.role == Role::Component || old.urn.package() == new.urn.package())
+            && old.urn.provided_package() == new.urn.provided_package();
+        let same_object = match identity {
+            Identity::Undetermined => true,
+            Identity::None => old.key.is_none(),
+            Identity::Named(_) | Identity::Generated(_) => false,
+        };
+        if same_sort && same_object {
+            self.fates.insert(id, Fate::Kept);
+            return Ok(Match::Kept((id, old)));
+        }
+        Ok(Match::Outgrown((id, old)))
+    }
+
+    pub fn claim_key(&mut self, key: &ObjectKey, urn: &Urn) -> Result<(), Halt> {
+        match self.declared_keys.insert(key.clone(), urn.clone()) {
+            Some(other) if other != *urn => Err(Halt::Failed(format!(
+                "{key} is declared twice, by {other} and by {urn}. An object has one owner: remove or rename one of \
+                 the two, or make it a Patch resource"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn set_fate(&mut self, id: EntryId, fate: Fate) {
+        self.fates.insert(id, fate);
+    }
+
+    /// Notes that a replacement is shown for an entry, unless another resource has claimed it.
+    pub fn give_up(&mut self, id: EntryId) {
+        self.fates.entry(id).or_insert(Fate::Replaced);
+    }
+
+    /// Marks a replaced entry whose URN its successor did not take, as under an alias.
+    pub fn supersede(&mut self, id: EntryId) {
+        if let Some(old) = self.now.get(id).filter(|_| self.fate(id) != Some(Fate::Kept)) {
+            let mut old = Resource { superseded: true, ..(**old).clone() };
+            old.options.protect = false;
+            self.put(id, old);
+        }
+    }
+
+    pub fn dependencies(&self, links: &Links) -> Vec<Arc<Resource>> {
+        links.dependencies.iter().filter_map(|id| self.now.get(*id).cloned()).collect()
+    }
+
+    pub fn related(&self, links: &Links) -> Related {
+        let find = |id: EntryId| self.now.get(id).or_else(|| self.before.get(id));
+        Related {
+            parent: links.parent.and_then(find).map(|parent| parent.urn.clone()),
+            provider: links.provider.and_then(find).map(|provider| (provider.urn.clone(), provider.id.clone())),
+            dependencies: links.dependencies.iter().filter_map(|id| Some(find(*id)?.urn.clone())).collect(),
+        }
+    }
+
+    /// SDKs send empty outputs after an exception, so outputs wait here until the program has succeeded.
+    pub fn hold_outputs(&mut self, urn: Urn, outputs: Value) {
+        self.outputs.push((urn, outputs));
+    }
+
+    pub fn commit_outputs(&mut self, preview: bool) {
+        for (urn, outputs) in std::mem::take(&mut self.outputs) {
+            let Some(id) = self.now.current(&urn) else { continue };
+            let Some(component) = self.now.get(id).filter(|resource| resource.role == Role::Component) else {
+                continue;
+            };
+            if outputs.is_unknown() {
+                self.stack_outputs_unknown |= preview && urn.is_stack();
+                continue;
+            }
+            let members =
+                outputs.as_object().into_iter().flatten().filter(|(_, value)| preview || !value.contains_unknown());
+            let hide = |value: &Value| if outputs.is_secret() { value.clone().into_secret() } else { value.clone() };
+            let outputs: Map = members.map(|(key, value)| (key.clone(), hide(value))).collect();
+            self.put(id, Resource { outputs, ..(**component).clone() });
+        }
+    }
+
+    pub fn stack_outputs_unknown(&self) -> bool {
+        self.stack_outputs_unknown
+    }
+}

@@ -1,0 +1,205 @@
+//! Providers as resources: starting them, and making the default ones on first use.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OnceCell;
+use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn};
+
+use crate::declare::Goal;
+use crate::ledger::{Entry, Fate};
+use crate::run::{Halt, Run};
+use crate::{Provider, StartRequest, Started};
+
+const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    running: OnceMap<EntryId, Result<Arc<dyn Provider>, Halt>>,
+    defaults: OnceMap<Urn, Result<EntryId, Halt>>,
+}
+
+/// Computes each value once, however many tasks ask for it.
+struct OnceMap<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+
+impl<K, V> Default for OnceMap<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> OnceMap<K, V> {
+    async fn get_or_init<F: Future<Output = V>>(&self, key: K, init: impl FnOnce() -> F) -> V {
+        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        cell.get_or_init(|| Box::pin(init())).await.clone()
+    }
+
+    fn insert(&self, key: K, value: V) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(key, Arc::new(OnceCell::from(value)));
+    }
+}
+
+impl Run {
+    /// The explicit provider for `package`, or else its default.
+    pub async fn pick_provider(
+        &self,
+        package: &str,
+        explicit: &BTreeMap<String, EntryId>,
+        version: Option<String>,
+    ) -> Result<EntryId, Halt> {
+        if let Some(id) = explicit.get(package) {
+            return Ok(*id);
+        }
+        if self.defaults_are_disabled(package) {
+            return Err(Halt::Failed(format!(
+                "the default provider for `{package}` is turned off by `{DISABLE_DEFAULTS}`; pass a provider explicitly"
+            )));
+        }
+        let name = match &version {
+            Some(version) => format!("default_{}", version.replace(['.', '-', '+'], "_")),
+            None => "default".to_owned(),
+        };
+        let urn =
+            Urn::new(&self.settings.stack, &self.settings.project, None, &format!("pulumi:providers:{package}"), &name)
+                .map_err(|error| Halt::Failed(error.to_string()))?;
+        let make = || async {
+            // Reported here, once, and not by each of the resources that wanted it.
+            self.make_default_provider(&urn, package, version).await.map_err(|halt| {
+                self.report(&urn, &halt);
+                Halt::Stopped
+            })
+        };
+        self.registry.defaults.get_or_init(urn.clone(), make).await
+    }
+
+    fn defaults_are_disabled(&self, package: &str) -> bool {
+        let list = self.settings.config.get(DISABLE_DEFAULTS).and_then(|value| value.as_str()).unwrap_or_default();
+        let packages: Vec<String> = serde_json::from_str(list).unwrap_or_else(|_| vec![list.to_owned()]);
+        packages.iter().any(|listed| listed == "*" || listed == package)
+    }
+
+    async fn make_default_provider(&self, urn: &Urn, package: &str, version: Option<String>) -> Result<EntryId, Halt> {
+        let prefix = format!("{package}:");
+        let own = self
+            .settings
+            .config
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.into(), value.clone())));
+        let inputs = own.chain(version.map(|version| ("version".to_owned(), version.into()))).collect();
+        let goal = Goal {
+            resource: Resource { inputs, ..Resource::new(urn.clone(), Role::Provider) },
+            former_urns: Vec::new(),
+            providers: BTreeMap::new(),
+            delete_before_replace: false,
+            import: None,
+        };
+        Ok(self.keep_provider(goal).await?.0)
+    }
+
+    pub async fn keep_provider(&self, goal: Goal) -> Result<Entry, Halt> {
+        let (mut id, old) = self.claim_by_name(&goal)?;
+        let mut new = goal.resource;
+        let predecessors = self.predecessors(&new.urn, old.clone().map(|old| (id, old)));
+        let previous_config = predecessors.first().map(|(_, previous)| &previous.inputs);
+        let held = predecessors.iter().map(|(id, _)| *id).collect();
+        let started = self.start(&new.urn, &new.inputs, previous_config, &held, self.settings.switch_cluster).await?;
+        self.reporter.conceal(started.config.values());
+
+        let mut op = None;
+        if started.switched {
+            // The superseded entry is the lasting record that the switch was allowed.
+            let mut ledger = self.ledger();
+            for (previous, _) in &predecessors {
+                ledger.set_fate(*previous, Fate::Replaced);
+                ledger.supersede(*previous);
+            }
+            id = ledger.allocate();
+            op = old.is_some().then_some(Op::Replace(ReplaceOrder::CreateFirst));
+        } else {
+            // What is deleted under an old provider then has the present credentials.
+            held.into_iter().for_each(|previous| self.registry.running.insert(previous, Ok(started.provider.clone())));
+            new.id = old.as_ref().and_then(|old| old.id.clone());
+        }
+        self.registry.running.insert(id, Ok(started.provider));
+        new.id = new.id.or_else(|| (!self.preview).then(|| uuid::Uuid::new_v4().to_string()));
+        (new.inputs, new.outputs) = (started.config.clone(), started.config);
+        self.keep_record(id, old, new, op).await
+    }
+
+    /// The old entries that a provider carries on from. An SDK upgrade renames the default provider, so a default one
+    /// carries on from all earlier defaults of its package.
+    fn predecessors(&self, urn: &Urn, own: Option<Entry>) -> Vec<Entry> {
+        let ledger = self.ledger();
+        let renamed = ledger.before().entries().filter(|(id, old)| {
+            urn.is_default_provider()
+                && old.urn.is_default_provider()
+                && old.urn.type_token() == urn.type_token()
+                && old.is_current()
+                && ledger.fate(*id).is_none()
+        });
+        own.into_iter().chain(renamed.map(|(id, old)| (id, old.clone()))).collect()
+    }
+
+    async fn start(
+        &self,
+        urn: &Urn,
+        config: &Map,
+        previous_config: Option<&Map>,
+        held_by: &HashSet<EntryId>,
+        may_switch: bool,
+    ) -> Result<Started, Halt> {
+        let (lineage, resources) = {
+            let ledger = self.ledger();
+            let resources = ledger.before().entries().map(|(_, resource)| resource);
+            let held = resources.filter(|resource| resource.links.provider.is_some_and(|id| held_by.contains(&id)));
+            (ledger.before().lineage().to_owned(), held.cloned().collect::<Vec<_>>())
+        };
+        let request = StartRequest {
+            package: urn.provided_package().unwrap_or_default(),
+            config,
+            previous_config,
+            resources: &resources,
+            may_switch,
+            preview: self.preview,
+            lineage: &lineage,
+            reporter: &self.reporter_for(urn),
+        };
+        Ok(self.unless_stopped(self.settings.providers.start(request)).await??)
+    }
+
+    /// The provider of that entry. One that no program has registered in this run starts from its stored configuration.
+    pub async fn provider(&self, id: EntryId) -> Result<Arc<dyn Provider>, Halt> {
+        let start = || async {
+            let stored = self.ledger().before().get(id).cloned();
+            let stored = stored.ok_or_else(|| Halt::Failed("its provider is not in the state".into()))?;
+            Ok(self.start(&stored.urn, &stored.inputs, Some(&stored.inputs), &[id].into(), false).await?.provider)
+        };
+        self.registry.running.get_or_init(id, start).await
+    }
+
+    pub async fn provider_of(&self, resource: &Resource) -> Result<Arc<dyn Provider>, Halt> {
+        self.provider(resource.links.provider.ok_or_else(|| Halt::Failed("it has no provider".into()))?).await
+    }
+
+    /// Starts the providers of `entries`, and reports each that fails once. Returns the failed ones that `excuse` lets
+    /// pass instead, with the reason for each.
+    pub async fn start_providers_of(
+        &self,
+        entries: &[Entry],
+        excuse: impl Fn(&Resource) -> bool,
+    ) -> HashMap<EntryId, String> {
+        let ids: HashSet<EntryId> = entries.iter().filter_map(|(_, resource)| resource.links.provider).collect();
+        let attempts = ids.into_iter().map(|id| async move { (id, self.provider(id).await) });
+        let mut excused = HashMap::new();
+        for (id, result) in futures::future::join_all(attempts).await {
+            let Err(Halt::Failed(message)) = result else { continue };
+            let provider = self.ledger().now().get(id).cloned();
+            match provider {
+                Some(provider) if excuse(&provider) => drop(excused.insert(id, message)),
+                provider => self.fail(crate::Verdict::ResourceFailed, provider.as_ref().map(|it| &it.urn), &message),
+            }
+        }
+        excused
+    }
+}
