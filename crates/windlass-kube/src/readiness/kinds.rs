@@ -17,9 +17,21 @@ pub(super) fn load_balancer(object: &Value) -> Readiness {
 
 pub(super) fn definition(definition: &Value) -> Readiness {
     match condition(definition, "NamesAccepted", "False") {
+        Some(refused) if is_about_former_names(definition, refused) => Readiness::Waiting(UNOBSERVED.to_owned()),
         Some(refused) => Readiness::Failed(with_reason("its names were not accepted", refused)),
         None => ready_if(condition(definition, "Established", "True").is_some(), "it is not established yet"),
     }
+}
+
+/// A CRD's status names no generation, but a refusal quotes the names that conflict.
+fn is_about_former_names(definition: &Value, refused: &Value) -> bool {
+    let names = &definition["spec"]["names"];
+    let mut wanted = ["plural", "singular", "kind", "listKind"]
+        .map(|key| &names[key])
+        .into_iter()
+        .chain(items(&names["shortNames"]));
+    let message = text(&refused["message"]);
+    message.contains('"') && !wanted.any(|name| message.contains(&format!("\"{}\"", text(name))))
 }
 
 pub(super) fn volume(volume: &Value) -> Readiness {

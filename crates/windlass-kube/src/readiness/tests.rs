@@ -42,7 +42,7 @@ fn deployment(existing: i64, updated: i64, available: i64) -> Value {
 #[test]
 fn a_rollout_is_ready_only_when_the_new_pods_are_available_and_the_old_are_gone() {
     assert_waiting(&deployment(3, 1, 2), "1 of 2 pods are updated");
-    assert_waiting(&deployment(3, 2, 2), "3 pods exist where 2 are wanted");
+    assert_waiting(&deployment(3, 2, 2), "old pods remain: 3 counted, 2 wanted");
     assert_waiting(&deployment(2, 2, 1), "1 of 2 pods are available");
     assert_ready(&deployment(2, 2, 2));
 }
@@ -79,7 +79,7 @@ fn a_missed_progress_deadline_fails_only_the_rollout_that_missed_it() {
 fn a_workload_scaled_to_zero_is_ready_once_its_pods_are_gone() {
     for kind in ["Deployment", "StatefulSet", "ReplicaSet"] {
         assert_ready(&object("apps/v1", kind, json!({"replicas": 0}), json!({})));
-        assert_waiting(&object("apps/v1", kind, json!({"replicas": 0}), json!({"replicas": 1})), "1 pods exist");
+        assert_waiting(&object("apps/v1", kind, json!({"replicas": 0}), json!({"replicas": 1})), "1 counted, 0 wanted");
     }
 }
 
@@ -163,6 +163,17 @@ fn a_definition_must_be_established_under_its_own_names() {
     assert_waiting(&definition(json!({"conditions": null})), "not established");
     assert_ready(&definition(with_condition("Established", "True", "")));
     assert_failed(&definition(with_condition("NamesAccepted", "False", "KindConflict")), "KindConflict");
+}
+
+#[test]
+fn a_conflict_over_a_name_that_the_definition_has_given_up_is_no_failure() {
+    let named = |short: &str| {
+        let refused = json!({"type": "NamesAccepted", "status": "False", "message": "\"gd\" is already in use"});
+        let spec = json!({"names": {"kind": "Gadget", "shortNames": [short]}});
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", spec, json!({"conditions": [refused]}))
+    };
+    assert_failed(&named("gd"), "already in use");
+    assert_waiting(&named("gdg"), UNOBSERVED);
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Pods {
         } else if updated < to_update {
             format!("{updated} of {to_update} pods are updated")
         } else if existing > desired {
-            format!("{existing} pods exist where {desired} are wanted, and {available} are available")
+            format!("old pods remain: {existing} counted, {desired} wanted, {available} available")
         } else if available < desired {
             format!("{available} of {desired} pods are available")
         } else {

@@ -156,7 +156,13 @@ fn container_problem(pod: &Value, container: &Value) -> Option<Problem> {
     if log.is_some() {
         description = with_reason(&format!("{description}: exit code {exit_code}"), exit);
     }
-    Some(Problem { text: description, fatal: reason == "InvalidImageName", log })
+    Some(Problem { text: description, fatal: reason == "InvalidImageName" && !has_new_image(pod, container), log })
+}
+
+/// A pod's image can be changed in place, and its status follows only later.
+fn has_new_image(pod: &Value, status: &Value) -> bool {
+    let mut containers = items(&pod["spec"]["initContainers"]).iter().chain(items(&pod["spec"]["containers"]));
+    containers.any(|container| container["name"] == status["name"] && container["image"] != status["image"])
 }
 
 /// The latest warning of each reason about any of `subjects`, leaving out those from before the last change.
@@ -274,6 +280,17 @@ mod tests {
         let problems = diagnose(&deployment(), &related(pods, vec![]));
         assert_eq!(problems.iter().map(|problem| problem.fatal).collect::<Vec<_>>(), [true, false, false, false]);
         assert_eq!(problems[3].text, "more pods are in trouble");
+    }
+
+    #[test]
+    fn an_invalid_image_that_was_just_corrected_is_not_fatal() {
+        let is_fatal = |image: &str| {
+            let mut pod = pod("a", "new", "InvalidImageName");
+            pod["status"]["containerStatuses"][0]["image"] = json!("BAD");
+            pod["spec"] = json!({"containers": [{"name": "app", "image": image}]});
+            pod_problems(&pod)[0].fatal
+        };
+        assert_eq!([is_fatal("BAD"), is_fatal("good")], [true, false]);
     }
 
     #[test]
