@@ -7,6 +7,8 @@ mod files;
 mod json;
 mod object;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use std::borrow::Cow;

@@ -94,3 +94,89 @@ fn is_stdin(path: &Path) -> bool {
 fn file_name(file: &Path) -> &str {
     file.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, io};
+
+    use tempfile::TempDir;
+
+    use crate::Manifests;
+
+    const MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: dials}}";
+    const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: keys}}";
+
+    fn folder(files: &[(&str, &str)]) -> TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        root
+    }
+
+    fn refusal(root: &TempDir, names: &[&str]) -> String {
+        let paths: Vec<_> = names.iter().map(|name| root.path().join(name)).collect();
+        let error = Manifests::load(&paths, io::empty()).unwrap_err();
+        error.to_string().replace(&format!("{}/", root.path().display()), "")
+    }
+
+    #[test]
+    fn folders_files_and_standard_input_make_one_set() {
+        let root = folder(&[
+            ("app/deep/map.YAML", MAP),
+            ("app/README.md", "# Shop: a: b"),
+            ("app/Pulumi.yaml", "name: shop"),
+            ("app/Pulumi.dev.yaml", "config: {}"),
+            ("extra.txt", &MAP.replace("dials", "extra")),
+        ]);
+        let paths = [root.path().join("app"), root.path().join("extra.txt"), "-".into()];
+        let manifests = Manifests::load(&paths, SECRET.as_bytes()).unwrap();
+        let names: Vec<_> = manifests.objects.iter().map(|object| object.name()).collect();
+        assert_eq!(names, ["dials", "extra", "keys"]);
+        assert!(manifests.has_secrets());
+        assert!(!Manifests::load(&paths[..2], io::empty()).unwrap().has_secrets());
+    }
+
+    #[test]
+    fn a_path_that_gives_nothing_is_refused_even_beside_a_good_one() {
+        let root = folder(&[("good.yaml", MAP), ("blank.yaml", "# Nothing yet.\n"), ("docs/README.md", "")]);
+        assert!(refusal(&root, &["good.yaml", "blank.yaml"]).starts_with("blank.yaml holds no Kubernetes objects"));
+        assert!(refusal(&root, &["good.yaml", "docs"]).starts_with("docs holds no Kubernetes objects"));
+        assert!(refusal(&root, &["good.yaml", "typo"]).starts_with("cannot read typo: No such file"));
+        for (paths, expected) in [
+            (&["-"][..], "standard input holds no"),
+            (&["-", "-"], "standard input (`-`) can be read only once"),
+            (&[""], "the path to the manifests is empty"),
+            (&[], "the path to the manifests is empty"),
+        ] {
+            assert!(Manifests::load(paths, io::empty()).unwrap_err().to_string().starts_with(expected));
+        }
+    }
+
+    #[test]
+    fn one_bad_file_refuses_the_set() {
+        let root = folder(&[("a.yaml", MAP), ("z.yaml", "a: 1\nb: c: d")]);
+        assert!(refusal(&root, &[""]).starts_with("z.yaml:2:5: invalid YAML"));
+    }
+
+    #[test]
+    fn a_duplicate_names_both_places() {
+        let root = folder(&[("a.yaml", MAP), ("b.yaml", &format!("{SECRET}\n---\n{MAP}"))]);
+        assert_eq!(refusal(&root, &[""]), "ConfigMap dials is declared twice: at a.yaml:1 and at b.yaml:3");
+    }
+
+    #[test]
+    fn kustomizations_charts_and_projects_are_refused_by_name() {
+        let root = folder(&[
+            ("overlay/a-patch.yaml", "- op: add"),
+            ("overlay/prod/Kustomization", ""),
+            ("chart/Chart.yaml", "name: shop"),
+            ("Pulumi.yaml", "name: shop"),
+        ]);
+        assert!(refusal(&root, &["overlay"]).starts_with("overlay/prod/Kustomization belongs to a kustomization"));
+        assert!(refusal(&root, &["chart"]).starts_with("chart/Chart.yaml belongs to a Helm chart"));
+        assert!(refusal(&root, &["Pulumi.yaml"]).starts_with("Pulumi.yaml is a Pulumi project's file"));
+    }
+}

@@ -10,6 +10,8 @@ mod graph;
 mod pods;
 mod references;
 mod set;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 
 use windlass_kube::manifest::{Object, Source};
