@@ -22,6 +22,8 @@ const WATCH_GRACE: Duration = Duration::from_secs(2);
 /// Many times the largest object that etcd stores.
 const LONGEST_EVENT: usize = 64 << 20;
 const LONGEST_LOG_TAIL: usize = 64 << 10;
+/// Logs come from the node, which may be the very thing that is broken.
+const LOG_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default)]
 pub struct ListOptions {
@@ -112,7 +114,9 @@ impl Cluster {
 
     /// Opens one watch, which holds no request slot once it is open and does not reconnect.
     pub async fn watch(&self, kind: &ApiKind, namespace: Option<&str>, options: &WatchOptions) -> Result<WatchStream> {
+        let life = options.timeout.saturating_add(WATCH_GRACE);
         let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind))
+            .within(life)
             .query("watch", true)
             .query("allowWatchBookmarks", true)
             .query("timeoutSeconds", options.timeout.as_secs().max(1))
@@ -128,7 +132,7 @@ impl Cluster {
                 Ok(line) => parse_event(&server, &kind, &line),
                 Err(error) => Err(Error::Interrupted { server: server.clone(), cause: error.to_string() }),
             });
-        Ok(events.take_until(tokio::time::sleep(options.timeout.saturating_add(WATCH_GRACE))).boxed())
+        Ok(events.take_until(tokio::time::sleep(life)).boxed())
     }
 
     /// The last lines that a container logged, or with `previous` those of its last crashed run. Tried only once.
@@ -146,6 +150,7 @@ impl Cluster {
             .query("previous", previous)
             .query("tailLines", lines)
             .query("limitBytes", LONGEST_LOG_TAIL)
+            .within(LOG_TIMEOUT)
             .best_effort();
         let log = self.0.connection.send(request).await?.into_body();
         // A line that the size limit cut is dropped, since half a secret would escape masking.

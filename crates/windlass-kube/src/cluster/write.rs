@@ -63,9 +63,7 @@ impl Cluster {
                 self.read_then_apply(object, body, options).await
             }
             Err(Error::InDoubt(latest)) => self.settle_create(object, manager, *latest).await,
-            Err(Error::FieldConflicts(_)) => Err(already_exists(object)),
-            // A quota's own bookkeeping can conflict too, and then there is no object.
-            Err(Error::Conflict { .. }) if self.get(object).await?.is_some() => Err(already_exists(object)),
+            Err(Error::Conflict { .. } | Error::FieldConflicts(_)) => Err(already_exists(object)),
             Err(error) => Err(error),
         }
     }
@@ -84,6 +82,7 @@ impl Cluster {
         }
         let Ok(Some(live)) = self.get(object).await else { return Err(Error::InDoubt(Box::new(latest))) };
         match live["metadata"]["managedFields"].as_array() {
+            _ if is_terminating(&live) => Err(already_exists(object)),
             Some(entries) if entries.iter().any(|entry| entry["manager"] == manager) => Ok(live),
             Some(_) => Err(already_exists(object)),
             // An object that is nothing but a name records no manager.

@@ -39,7 +39,6 @@ use warnings::Warnings;
 
 /// The API server gives up on a request after one minute, so this only ends those that it cannot answer.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const BEST_EFFORT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often one request may be sent again with new credentials.
 const MOST_RENEWALS: u32 = 3;
 
@@ -147,8 +146,7 @@ impl Connection {
         if let Some(limit) = &self.rate_limit {
             tokio::time::sleep(limit.reserve(Instant::now())).await;
         }
-        let timeout =
-            if request.repeat == Repeat::Never { self.timeout.min(BEST_EFFORT_TIMEOUT) } else { self.timeout };
+        let timeout = self.timeout.min(request.timeout);
         // Credentials come second, or they could expire in the queue for a slot.
         let _slot = self.slots.take().await;
         let mut renewals = 0;

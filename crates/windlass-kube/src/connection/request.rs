@@ -1,6 +1,7 @@
 //! A request, described without any I/O.
 
 use std::fmt::{Display, Write};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
@@ -27,12 +28,22 @@ pub(crate) struct Request<'a> {
     pub(super) body: Option<(&'static str, Bytes)>,
     pub(super) subject: Subject<'a>,
     pub(super) repeat: Repeat,
+    /// Shortens the connection's timeout for each attempt.
+    pub(super) timeout: Duration,
     dry_run: bool,
 }
 
 impl<'a> Request<'a> {
     pub(crate) fn get(path: String, subject: Subject<'a>) -> Self {
-        Self { method: Method::GET, target: path, body: None, subject, repeat: Repeat::Freely, dry_run: false }
+        Self {
+            method: Method::GET,
+            target: path,
+            body: None,
+            subject,
+            repeat: Repeat::Freely,
+            timeout: Duration::MAX,
+            dry_run: false,
+        }
     }
 
     pub(crate) fn write(
@@ -65,6 +76,10 @@ impl<'a> Request<'a> {
 
     pub(crate) fn dry_run(self, dry_run: bool) -> Self {
         Self { dry_run, ..self.query_some("dryRun", dry_run.then_some("All")) }
+    }
+
+    pub(crate) fn within(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     pub(crate) fn not_repeatable(self) -> Self {

@@ -25,7 +25,7 @@ pub struct ConnectionSettings {
     pub burst: Option<u32>,
     pub slots: RequestSlots,
     pub access: Access,
-    /// Gets each distinct warning from the server once, and the prompts of a credential plugin that is waiting.
+    /// Gets each distinct warning from the server once, and notices about credentials, such as a plugin's prompt.
     pub on_warning: Option<WarningHandler>,
 }
 

@@ -148,6 +148,12 @@ impl Status {
             403 => Some(Error::Forbidden { reason: refusal(&message, &causes), message: message.clone() }),
             404 if self.reason == "NotFound" => not_found(subject, &kind, &name),
             409 if self.reason == "AlreadyExists" => Some(Error::AlreadyExists { object: subject.describe() }),
+            // Parallel writes in a namespace with a quota race to update the quota's own record.
+            409 if kind == "resourcequotas"
+                && matches!(subject, Subject::Object(object) if object.kind().plural != kind) =>
+            {
+                Some(Error::ServerFailure { code, message: message.clone(), transient: true })
+            }
             409 => Some(conflict(subject, &message, causes)),
             410 => Some(Error::Expired { message: message.clone() }),
             422 => Some(invalid(subject, &message, causes)),

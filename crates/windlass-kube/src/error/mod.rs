@@ -89,8 +89,8 @@ impl Error {
     /// Whether a write that failed with this error may have been committed all the same.
     pub fn outcome_unknown(&self) -> bool {
         match self {
-            Self::ServerFailure { .. } | Self::Interrupted { .. } | Self::BadReply { .. } | Self::InDoubt(_) => true,
-            Self::Gateway { code, .. } => *code >= 500,
+            Self::Interrupted { .. } | Self::BadReply { .. } | Self::InDoubt(_) => true,
+            Self::ServerFailure { code, .. } | Self::Gateway { code, .. } => *code >= 500,
             _ => false,
         }
     }

@@ -218,3 +218,11 @@ fn a_value_that_does_not_parse_is_a_definite_rejection_despite_its_500() {
     assert_eq!(error.to_string(), "ConfigMap shop/x is invalid: illegal base64 data at input byte 3");
     assert!(!error.outcome_unknown());
 }
+
+/// Written after the server's format.
+#[test]
+fn losing_a_race_for_a_quota_is_transient_and_wrote_nothing() {
+    let error =
+        status(409, "Conflict", "the object has been modified", json!({ "name": "q", "kind": "resourcequotas" }));
+    assert!(matches!(error, Error::ServerFailure { transient: true, .. }) && !error.outcome_unknown(), "{error:?}");
+}
