@@ -1,8 +1,15 @@
 //! Pulumi's wire protocol, language launchers, and project and stack files.
 
+mod error;
+mod language;
+mod monitor;
+mod process;
 mod program;
 pub mod project;
 mod spec;
+mod wire;
 
-pub use program::{LaunchError, SdkProgram, install};
+pub use error::LaunchError;
+pub use program::{SdkProgram, install};
 pub use spec::{NodeOptions, ProgramSpec, PythonOptions, Runtime, RuntimeError};
+pub use wire::PROTOCOL_DESCRIPTORS;

@@ -1,32 +1,175 @@
-//! Runs a program on its SDK.
+//! Runs a program on its SDK, and decides whether it really finished.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::ExitStatus;
 
 use async_trait::async_trait;
-use windlass_engine::{Monitor, Program, ProgramError, Reporter};
+use serde_json::json;
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+use windlass_engine::{Config, Monitor, Program, ProgramError, Reporter};
 
-use crate::ProgramSpec;
+use crate::language::{self, Ready, Site};
+use crate::monitor::Server;
+use crate::wire::ORGANIZATION;
+use crate::{LaunchError, ProgramSpec};
 
-pub struct SdkProgram(#[allow(dead_code)] ProgramSpec);
+/// What a launcher writes to its outcome file once the program has run to its end. Other text says why it has not.
+const FINISHED: &str = "finished";
+/// The SDKs' exit code for a failure that they have described already.
+const EXIT_DESCRIBED: i32 = 32;
+/// Linux refuses to start a process with a variable of more than 128 KiB.
+const MAX_VARIABLE_BYTES: usize = 120 << 10;
 
-#[derive(Debug, thiserror::Error)]
-pub enum LaunchError {
-    #[error("SDK programs cannot run yet")]
-    Unavailable,
+/// A TypeScript, JavaScript or Python program.
+pub struct SdkProgram {
+    spec: ProgramSpec,
+    /// An update that follows its preview does not install or type-check again.
+    ready: OnceCell<Ready>,
 }
 
-impl SdkProgram {
-    pub fn new(spec: ProgramSpec) -> Self {
-        Self(spec)
-    }
+/// Installs the program's dependencies with its own package manager. Dropping the future ends the package manager.
+pub async fn install(spec: &ProgramSpec, reporter: &Reporter) -> Result<(), LaunchError> {
+    language::install(&Site::new(spec, reporter, None)?).await
 }
 
 #[async_trait]
 impl Program for SdkProgram {
-    async fn run(&self, _: Monitor) -> Result<(), ProgramError> {
-        Err(ProgramError::Failed(LaunchError::Unavailable.to_string()))
+    async fn run(&self, monitor: Monitor) -> Result<(), ProgramError> {
+        match self.launch(&monitor).await {
+            Ok(ending) => ending.verdict(),
+            Err(LaunchError::Stopped) => Err(ProgramError::Reported),
+            Err(error) => Err(ProgramError::Failed(error.to_string())),
+        }
     }
 }
 
-/// Installs the program's dependencies with its own package manager. Dropping the future ends the package manager.
-pub async fn install(_: &ProgramSpec, _: &Reporter) -> Result<(), LaunchError> {
-    Err(LaunchError::Unavailable)
+impl SdkProgram {
+    pub fn new(spec: ProgramSpec) -> Self {
+        Self { spec, ready: OnceCell::new() }
+    }
+
+    async fn launch(&self, monitor: &Monitor) -> Result<Ending, LaunchError> {
+        let site = Site::new(&self.spec, monitor.reporter(), Some(monitor))?;
+        if !site.entry.exists() {
+            return Err(LaunchError::NoEntry(site.entry));
+        }
+        let ready = self.ready.get_or_try_init(|| language::prepare(&site)).await?;
+        let server = Server::start(monitor.clone()).map_err(LaunchError::Listen)?;
+        let outcome_file = site.scratch().join("outcome");
+        let mut command = ready.command(&site)?;
+        instruct(&mut command, &site, monitor, &server, &outcome_file);
+        let status = site.status(command).await.map_err(|error| match error {
+            LaunchError::Spawn { cause, .. } if cause.kind() == ErrorKind::ArgumentListTooLong => {
+                LaunchError::ConfigTooLarge
+            }
+            other => other,
+        })?;
+        Ok(Ending {
+            status,
+            outcome: std::fs::read_to_string(outcome_file).unwrap_or_default(),
+            reported_error: server.has_reported_error(),
+            heard_everything: server.heard_everything(),
+        })
+    }
+}
+
+/// Everything goes through the environment, which other users cannot read as they can a command line.
+fn instruct(command: &mut Command, site: &Site<'_>, monitor: &Monitor, server: &Server, outcome_file: &Path) {
+    let settings = monitor.settings();
+    let config = config_text(&settings.config);
+    let parts = split(&config, MAX_VARIABLE_BYTES);
+    let secret_keys: Vec<_> = settings.config.iter().filter(|(_, v)| v.contains_secret()).map(|(key, _)| key).collect();
+    let instructions = json!({
+        "address": server.address.to_string(),
+        "organization": ORGANIZATION,
+        "project": settings.project,
+        "stack": settings.stack,
+        "preview": monitor.is_preview(),
+        // The engine bounds the requests. Told 1, the Node SDK would sit out each resource's wait before the next.
+        "parallel": settings.parallel.max(2),
+        "root": site.root.to_string_lossy(),
+        "entry": site.entry.to_string_lossy(),
+        "outcomeFile": outcome_file.to_string_lossy(),
+        "configParts": parts.len(),
+    });
+    command.env("WINDLASS_LAUNCH", instructions.to_string());
+    command.envs(parts.iter().enumerate().map(|(index, part)| (format!("WINDLASS_LAUNCH_CONFIG_{index}"), part)));
+    command.env("PULUMI_CONFIG", if parts.len() == 1 { &config } else { "{}" });
+    command.env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string());
+
+    // gRPC clients would send even loopback traffic, secrets and all, to the user's HTTP proxy.
+    let mut unproxied = site.var("no_grpc_proxy").or_else(|| site.var("no_proxy")).unwrap_or_default();
+    unproxied.push(format!("{}{}", if unproxied.is_empty() { "" } else { "," }, server.address.ip()));
+    command.env("no_grpc_proxy", unproxied);
+}
+
+fn config_text(config: &Config) -> String {
+    let values = config.iter().map(|(key, value)| (key.clone(), json!(value.as_str())));
+    serde_json::Value::Object(values.collect()).to_string()
+}
+
+fn split(mut text: &str, max_bytes: usize) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while !text.is_empty() {
+        let (part, rest) = text.split_at(text.floor_char_boundary(max_bytes));
+        parts.push(part);
+        text = rest;
+    }
+    parts
+}
+
+/// All that we know of how a program ended.
+struct Ending {
+    status: ExitStatus,
+    outcome: String,
+    reported_error: bool,
+    heard_everything: bool,
+}
+
+impl Ending {
+    /// Success lets the engine delete, so it takes the word of the process, the launcher and the server together.
+    /// The SDK's shutdown signal is no proof: Node sends it when a program is stuck on a promise, too.
+    fn verdict(self) -> Result<(), ProgramError> {
+        let failed = |message: &str| Err(ProgramError::Failed(message.to_owned()));
+        match (self.status.code(), self.outcome.as_str()) {
+            (Some(0 | EXIT_DESCRIBED), _) if self.reported_error => Err(ProgramError::Reported),
+            (Some(0), FINISHED) if self.heard_everything => Ok(()),
+            (Some(0), FINISHED) => failed("the program ended, but not all of its requests were answered"),
+            (Some(0), "") => failed("the program exited before it had finished"),
+            (Some(EXIT_DESCRIBED), "" | FINISHED) => failed("the program failed; its output says why"),
+            (_, "" | FINISHED) => failed(&format!("the program failed ({})", self.status)),
+            (_, reason) => failed(reason),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn only_a_clean_exit_of_a_finished_and_fully_heard_program_is_success() {
+        let mut successes = Vec::new();
+        for wait_status in [0, 1 << 8, EXIT_DESCRIBED << 8, 9] {
+            for outcome in [FINISHED, "", "a reason"] {
+                for (reported_error, heard_everything) in [(false, false), (false, true), (true, false), (true, true)] {
+                    let status = ExitStatus::from_raw(wait_status);
+                    if (Ending { status, outcome: outcome.into(), reported_error, heard_everything }).verdict().is_ok()
+                    {
+                        successes.push((wait_status, outcome, reported_error, heard_everything));
+                    }
+                }
+            }
+        }
+        assert_eq!(successes, [(0, FINISHED, false, true)]);
+    }
+
+    #[test]
+    fn config_is_split_between_characters() {
+        assert_eq!(split("aéé€", 4), ["aé", "é", "€"]);
+    }
 }

@@ -1,0 +1,178 @@
+// Starts a program on the Pulumi Node SDK's own runner, and tells Windlass whether it ran to its end.
+"use strict";
+
+const fs = require("node:fs");
+const { createRequire } = require("node:module");
+const path = require("node:path");
+const util = require("node:util");
+
+/**
+ * @typedef {object} Instructions
+ * @property {string} address
+ * @property {string} organization
+ * @property {string} project
+ * @property {string} stack
+ * @property {boolean} preview
+ * @property {number} parallel
+ * @property {string} root
+ * @property {string} entry
+ * @property {string} outcomeFile
+ * @property {number} configParts
+ */
+
+/** @typedef {<T>(name: string) => T} LoadSdkModule */
+
+const DEBUG_SEVERITY = 0;
+const FOREIGN_FRAME = /^\s+at .*(node:internal|node_modules\/@pulumi\/|launcher\.cjs|<anonymous>\)$).*\n?/gm;
+
+/**
+ * Reads a variable that is meant for us alone, and keeps it from the program's children.
+ * @param {string} name
+ * @returns {string}
+ */
+function takeVariable(name) {
+    const value = process.env[name] ?? "";
+    delete process.env[name];
+    return value;
+}
+
+/**
+ * @param {Instructions} instructions
+ * @returns {string[]}
+ */
+function runnerArguments(instructions) {
+    const folder = process.cwd();
+    return [
+        `--monitor=${instructions.address}`,
+        `--engine=${instructions.address}`,
+        `--organization=${instructions.organization}`,
+        `--project=${instructions.project}`,
+        `--root-directory=${instructions.root}`,
+        `--stack=${instructions.stack}`,
+        `--pwd=${folder}`,
+        ...(instructions.preview ? ["--dry-run"] : []),
+        `--parallel=${instructions.parallel}`,
+        instructions.entry === folder ? "." : instructions.entry,
+    ];
+}
+
+/**
+ * The SDK formats errors in colour, and Node's colouring never returns from some frames of the SDK's source maps.
+ * @param {LoadSdkModule} load
+ * @returns {void}
+ */
+function formatErrorsPlainly(load) {
+    /** @type {{ defaultErrorMessage: (error: unknown) => string }} */
+    let errors;
+    try {
+        errors = load("./error");
+    } catch {
+        return; // Older SDKs have no such module.
+    }
+    const original = errors.defaultErrorMessage;
+    errors.defaultErrorMessage = (error) => {
+        if (!(Object(error).stack)) {
+            return original(error);
+        }
+        // The SDK hangs a promise on each error that passes through it.
+        Reflect.deleteProperty(Object(error), "promise");
+        try {
+            return util.inspect(error).replace(FOREIGN_FRAME, (frame) => (frame.endsWith("{\n") ? "{\n" : "")).trimEnd();
+        } catch {
+            return String(Object(error).stack);
+        }
+    };
+}
+
+/**
+ * The SDK sends several debug messages for each resource, one round trip at a time, and nothing shows them.
+ * @param {LoadSdkModule} load
+ * @returns {void}
+ */
+function dropDebugLogs(load) {
+    /** @typedef {(request: { getSeverity(): number }, done: () => void) => void} Log */
+    /** @type {{ EngineClient: { prototype: { log: Log } } }} */
+    const { EngineClient } = load("../../proto/engine_grpc_pb");
+    const send = EngineClient.prototype.log;
+    EngineClient.prototype.log = function (request, done) {
+        return request.getSeverity() === DEBUG_SEVERITY ? done() : send.call(this, request, done);
+    };
+}
+
+/**
+ * Node exits with 0 whenever it runs out of work, so the exit code alone does not say that the program finished.
+ * @param {LoadSdkModule} load
+ * @param {string} outcomeFile
+ * @returns {void}
+ */
+function recordOutcome(load, outcomeFile) {
+    let returned = false;
+    /** @type {string | undefined} */
+    let cutShort;
+
+    /** @type {{ run: (...parameters: unknown[]) => Promise<unknown> }} */
+    const runner = load("./run");
+    const run = runner.run;
+    runner.run = async (...parameters) => {
+        const outputs = await run(...parameters);
+        returned = true;
+        return outputs;
+    };
+
+    // After a failure in transport the SDK drops its remaining work without a word.
+    /** @type {{ terminateRpcs: () => void }} */
+    const settings = load("../../runtime/settings");
+    const terminateRpcs = settings.terminateRpcs;
+    settings.terminateRpcs = () => {
+        cutShort ??= "the program lost its connection to Windlass";
+        terminateRpcs();
+    };
+
+    const exit = process.exit.bind(process);
+    process.exit = (code) => {
+        const status = Number(code ?? process.exitCode ?? 0);
+        // Any other status speaks for itself.
+        cutShort ??= status === 0 ? "the program called process.exit(0) before it had finished" : "";
+        return exit(code ?? process.exitCode);
+    };
+
+    process.on("exit", (code) => {
+        const stuck = code === 0 ? "the program did not finish: it waits for a promise that can never resolve" : "";
+        fs.writeFileSync(outcomeFile, cutShort ?? (returned ? "finished" : stuck));
+    });
+}
+
+/** @returns {void} */
+function main() {
+    /** @type {Instructions} */
+    const instructions = JSON.parse(takeVariable("WINDLASS_LAUNCH"));
+    const config = Array.from({ length: instructions.configParts }, (_, index) =>
+        takeVariable(`WINDLASS_LAUNCH_CONFIG_${index}`),
+    );
+
+    let runner;
+    try {
+        runner = createRequire(path.join(process.cwd(), "index.js")).resolve("@pulumi/pulumi/cmd/run");
+    } catch {
+        const remedy = "add it to the dependencies in package.json and run `windlass install`";
+        fs.writeFileSync(instructions.outcomeFile, `@pulumi/pulumi is not installed for ${process.cwd()}; ${remedy}`);
+        process.exit(1);
+    }
+
+    // The runner reads its arguments as it loads, and starts the program on a later tick: after our changes below.
+    /** @type {LoadSdkModule} */
+    const load = createRequire(runner);
+    process.argv = [process.execPath, runner, ...runnerArguments(instructions)];
+    load(runner);
+
+    formatErrorsPlainly(load);
+    dropDebugLogs(load);
+    recordOutcome(load, instructions.outcomeFile);
+    if (config.length > 1) {
+        /** @type {{ setAllConfig: (config: unknown, secretKeys: unknown) => void }} */
+        const { setAllConfig } = load("../../runtime/config");
+        setAllConfig(JSON.parse(config.join("")), JSON.parse(process.env.PULUMI_CONFIG_SECRET_KEYS ?? "[]"));
+    }
+}
+
+main();

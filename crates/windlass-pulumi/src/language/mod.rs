@@ -1,0 +1,60 @@
+//! What each language needs before its program can start: dependencies, and a command line.
+
+mod guard;
+mod node;
+mod node_packages;
+mod python;
+mod site;
+
+use std::path::{Path, PathBuf};
+
+use tokio::process::Command;
+
+pub(crate) use site::Site;
+
+use crate::{LaunchError, NodeOptions, Runtime};
+
+/// Whether to install dependencies that seem to be there already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Install {
+    Always,
+    IfMissing,
+}
+
+/// A language whose dependencies are in place.
+pub(crate) enum Ready {
+    Node(NodeOptions),
+    Python(python::Interpreter),
+}
+
+pub(crate) async fn install(site: &Site<'_>) -> Result<(), LaunchError> {
+    match site.runtime() {
+        Runtime::Node(options) => node_packages::install(site, options, Install::Always).await,
+        Runtime::Python(options) => python::install(site, options, Install::Always).await.map(drop),
+    }
+}
+
+pub(crate) async fn prepare(site: &Site<'_>) -> Result<Ready, LaunchError> {
+    match site.runtime() {
+        Runtime::Node(options) => {
+            node_packages::install(site, options, Install::IfMissing).await?;
+            Ok(Ready::Node(options.clone()))
+        }
+        Runtime::Python(options) => python::prepare(site, options).await.map(Ready::Python),
+    }
+}
+
+impl Ready {
+    /// The command that starts our launcher, which then reads its instructions from the environment.
+    pub fn command(&self, site: &Site<'_>) -> Result<Command, LaunchError> {
+        match self {
+            Self::Node(options) => node::command(site, options),
+            Self::Python(interpreter) => python::command(site, interpreter),
+        }
+    }
+}
+
+/// The first of `folders` that holds `name`.
+fn holding<'a>(folders: impl IntoIterator<Item = &'a Path>, name: &str) -> Option<PathBuf> {
+    folders.into_iter().find(|folder| folder.join(name).exists()).map(PathBuf::from)
+}
