@@ -2,6 +2,8 @@
 
 mod load;
 mod submit;
+#[cfg(test)]
+mod tests;
 
 use std::io::Read;
 use std::path::Path;
