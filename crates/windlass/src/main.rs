@@ -1,29 +1,76 @@
 //! Infrastructure as code, with Kubernetes built in.
 
+mod args;
+mod commands;
+mod compat;
 #[allow(dead_code, unused_imports)]
 mod display;
+mod env_vars;
+mod error;
+mod host;
+mod interrupt;
+mod passphrase;
+mod runner;
+mod stdio;
+mod workspace;
 
-mod commands;
-
-use std::io::{self, Write};
+use std::env;
 use std::process::ExitCode;
 
-use clap::Parser;
+use args::{Color, Command};
+use display::ColorChoice;
+use error::{Error, IoContext};
+use stdio::Console;
 
-#[derive(Parser)]
-#[command(name = "windlass", about)]
-enum Cli {
-    /// Run a local Kubernetes control plane with a simulated node
-    Sandbox(commands::sandbox::Args),
-}
+/// Values are walked by recursion, and a CRD's schema nests deeply.
+const THREAD_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
-    let Cli::Sandbox(args) = Cli::parse();
-    match commands::sandbox::run(args) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {error}");
-            ExitCode::FAILURE
+            display::print_error(error.to_string(), error.hint().as_slice());
+            error.exit_code().into()
         }
     }
+}
+
+fn run() -> Result<(), Error> {
+    let cli = compat::parse()?;
+    match cli.color {
+        Color::Auto => ColorChoice::Auto,
+        Color::Always => ColorChoice::Always,
+        Color::Never => ColorChoice::Never,
+    }
+    .write_global();
+    if let Some(folder) = &cli.cwd {
+        env::set_current_dir(folder).cannot(format!("enter {}", folder.display()))?;
+    }
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+
+    let console = Console::new(cli.non_interactive);
+    match cli.command {
+        Command::Preview(args) => block_on(commands::deploy::preview(args, &console)),
+        Command::Up(args) => block_on(commands::deploy::up(args, &console)),
+        Command::Refresh(args) => block_on(commands::deploy::refresh(args, &console)),
+        Command::Destroy(args) => block_on(commands::deploy::destroy(args, &console)),
+        Command::Import(args) => block_on(commands::import::run(args, &console)),
+        Command::Stack(args) => block_on(commands::stack::run(args, &console)),
+        Command::Config(args) => commands::config::run(args, &console),
+        Command::Install(args) => block_on(commands::install::run(args)),
+        Command::Sandbox(args) => Ok(commands::sandbox::run(args)?),
+        Command::Version => stdio::write_line(concat!("v", env!("CARGO_PKG_VERSION"))),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().thread_stack_size(THREAD_STACK_BYTES).enable_all().build();
+    let runtime = runtime.cannot("start threads")?;
+    runtime.block_on(async { interrupt::listen() }).cannot("listen for signals")?;
+    let result = runtime.block_on(command);
+    // Dropping the tasks ends their child processes, but a credential plugin that hangs must not keep us.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    result
 }

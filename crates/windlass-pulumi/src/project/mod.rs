@@ -117,13 +117,13 @@ impl Project {
     }
 
     /// The stack's values, and the project's where the stack has none.
-    pub fn config(&self, stack: &str, file: Option<&StackFile>) -> Result<StackConfig, ProjectError> {
-        StackConfig::new(stack, file.map(StackFile::values).unwrap_or_default(), &self.declarations)
+    pub fn config(&self, stack: &str, file: &StackFile) -> Result<StackConfig, ProjectError> {
+        StackConfig::new(stack, file.values(), &self.declarations)
     }
 }
 
-/// Pulumi's rule for the names of projects and stacks.
-pub fn is_name(text: &str) -> bool {
+/// Pulumi's rule for the names of projects.
+fn is_name(text: &str) -> bool {
     (1..=100).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 

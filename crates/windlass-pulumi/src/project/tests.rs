@@ -19,7 +19,7 @@ fn project(project: &str, stack: impl AsRef<[u8]>) -> (TempDir, Project) {
 
 fn resolve(project: &Project) -> Result<Config, ProjectError> {
     let decrypt = |text: &str| Ok::<_, Infallible>(text.to_uppercase());
-    project.config("dev", Some(&project.stack_file("dev")?))?.resolve(&decrypt)
+    project.config("dev", &project.stack_file("dev")?)?.resolve(&decrypt)
 }
 
 fn key(text: &str) -> ConfigKey {

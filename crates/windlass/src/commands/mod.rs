@@ -1,1 +1,6 @@
+pub mod config;
+pub mod deploy;
+pub mod import;
+pub mod install;
 pub mod sandbox;
+pub mod stack;

@@ -1,0 +1,133 @@
+//! The commands, and the flags that several of them share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::commands::{config, deploy, import, install, sandbox, stack};
+use crate::env_vars;
+
+#[derive(Parser)]
+#[command(name = "windlass", about, version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Run as if started in this folder
+    #[arg(short = 'C', long, global = true, value_name = "FOLDER", help_heading = "Global options")]
+    pub cwd: Option<PathBuf>,
+    /// Never prompt, and print plain lines
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub non_interactive: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Global options")]
+    pub color: Color,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what an update would change
+    #[command(alias = "pre")]
+    Preview(deploy::PreviewArgs),
+    /// Create, update and delete resources to match the program
+    #[command(visible_alias = "update")]
+    Up(deploy::UpArgs),
+    /// Bring the state in line with the cluster
+    Refresh(deploy::RefreshArgs),
+    /// Delete all of a stack's resources
+    #[command(aliases = ["down", "dn"])]
+    Destroy(deploy::DestroyArgs),
+    /// Adopt an existing object, and print its declaration
+    Import(import::Args),
+    /// Show and manage stacks
+    Stack(stack::Args),
+    /// Show and edit a stack's configuration
+    Config(config::Args),
+    /// Install the program's dependencies
+    Install(install::Args),
+    /// Run a local Kubernetes control plane with a simulated node
+    Sandbox(sandbox::Args),
+    /// Print the version
+    Version,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Color {
+    Auto,
+    #[value(alias = "raw")]
+    Always,
+    Never,
+}
+
+/// Which stack a command is about.
+#[derive(Args, Clone, Default)]
+pub struct Target {
+    /// The stack [default: the selected one, or `default` for an app]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+    /// Work on this set of manifests and not on a Pulumi project
+    #[arg(long, global = true, value_name = "NAME")]
+    pub app: Option<String>,
+    /// The app's manifests: a file, a folder, or - for standard input (repeatable)
+    #[arg(long, global = true, value_name = "PATH")]
+    pub manifests: Vec<PathBuf>,
+    /// The namespace for the app's objects that name none
+    #[arg(long, global = true, value_name = "NAME")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Locking {
+    /// How long to wait for another run to release the stack, such as 5m
+    #[arg(long, value_name = "DURATION", env = env_vars::LOCK_WAIT, value_parser = humantime::parse_duration)]
+    lock_wait: Option<Duration>,
+}
+
+impl Locking {
+    pub fn wait(self) -> Duration {
+        self.lock_wait.unwrap_or_default()
+    }
+}
+
+/// The flags of every command that runs the engine.
+#[derive(Args, Clone)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub target: Target,
+    #[command(flatten)]
+    pub locking: Locking,
+    /// Allow deploying to another cluster than the one that holds the stack's objects
+    #[arg(long, env = env_vars::SWITCH_CLUSTER)]
+    pub switch_cluster: bool,
+    /// How many requests may be under way at once; 0 for no limit
+    #[arg(short, long, value_name = "N", env = env_vars::PARALLEL, default_value_t = 32, allow_negative_numbers = true)]
+    pub parallel: i32,
+    /// Show every changed field
+    #[arg(long, help_heading = "Output")]
+    pub diff: bool,
+    /// Print JSON, and nothing else, on standard output
+    #[arg(short, long, help_heading = "Output")]
+    pub json: bool,
+    /// Show unchanged resources too
+    #[arg(long, help_heading = "Output")]
+    pub show_sames: bool,
+    /// Show secret outputs in clear
+    #[arg(long, help_heading = "Output")]
+    pub show_secrets: bool,
+    /// Leave out the stack's outputs
+    #[arg(long, help_heading = "Output")]
+    pub suppress_outputs: bool,
+    /// Show debug messages
+    #[arg(short, long, help_heading = "Output")]
+    pub debug: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Approval {
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Go ahead with no preview and no confirmation
+    #[arg(short = 'f', long)]
+    pub skip_preview: bool,
+}

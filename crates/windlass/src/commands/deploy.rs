@@ -1,0 +1,197 @@
+//! `preview`, `up`, `refresh` and `destroy`.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::Args;
+use windlass_engine::Operation;
+use windlass_programs::Manifests;
+use windlass_pulumi::SdkProgram;
+use windlass_sandbox::Version;
+use windlass_state::{Backend, StackName};
+
+use super::sandbox;
+use crate::args::{Approval, RunArgs, Target};
+use crate::error::Error;
+use crate::runner::{Runner, Stages, State};
+use crate::stdio::Console;
+use crate::workspace::{Workspace, program_spec};
+use crate::{display, env_vars, passphrase};
+
+/// The stack's name in a rehearsal when none is named or selected.
+const SANDBOX_STACK: &str = "sandbox";
+
+#[derive(Args)]
+pub struct PreviewArgs {
+    #[command(flatten)]
+    refresh: RefreshFirst,
+    /// Exit with code 7, before any write, if anything would change
+    #[arg(long)]
+    expect_no_changes: bool,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct UpArgs {
+    #[command(flatten)]
+    approval: Approval,
+    /// Rehearse on a throwaway local cluster, optionally of this Kubernetes version
+    #[arg(long, value_name = "VERSION", require_equals = true)]
+    sandbox: Option<Option<Version>>,
+    #[command(flatten)]
+    preview: PreviewArgs,
+}
+
+#[derive(Args)]
+pub struct RefreshArgs {
+    #[command(flatten)]
+    approval: Approval,
+    /// Only show what would change in the state
+    #[arg(long)]
+    preview_only: bool,
+    /// Exit with code 7 if the cluster differs from the state
+    #[arg(long)]
+    expect_no_changes: bool,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct DestroyArgs {
+    #[command(flatten)]
+    approval: Approval,
+    /// Only show what would be deleted
+    #[arg(long)]
+    preview_only: bool,
+    /// Then remove the stack and its configuration file
+    #[arg(long)]
+    remove: bool,
+    #[command(flatten)]
+    refresh: RefreshFirst,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(Args)]
+struct RefreshFirst {
+    /// Read the cluster first, so that an update repairs drift
+    #[arg(short, long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    refresh: Option<bool>,
+}
+
+impl RefreshFirst {
+    fn is_wanted(&self, workspace: &Workspace, stack: &StackName) -> bool {
+        self.refresh.unwrap_or_else(|| workspace.project_of(stack).is_some_and(|project| project.always_refresh))
+    }
+}
+
+/// What `preview` and `up` run.
+enum Source {
+    Manifests(Manifests),
+    Project(windlass_pulumi::ProgramSpec),
+}
+
+impl Source {
+    fn load(workspace: &Workspace, stack: &StackName, target: &Target) -> Result<Self, Error> {
+        if !workspace.is_app() {
+            return Ok(Self::Project(program_spec(workspace.require_project_of(stack)?)?));
+        }
+        if target.manifests.is_empty() {
+            return Err(Error::Usage("--app needs --manifests PATH, which says what to deploy".to_owned()));
+        }
+        Ok(Self::Manifests(Manifests::load(&target.manifests, io::stdin())?))
+    }
+
+    fn has_secrets(&self) -> bool {
+        matches!(self, Self::Manifests(manifests) if manifests.has_secrets())
+    }
+
+    fn into_update(self, kubeconfig: Option<&Path>) -> Operation {
+        match self {
+            Self::Manifests(manifests) => Operation::Update(Arc::new(manifests)),
+            Self::Project(mut spec) => {
+                spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
+                Operation::Update(Arc::new(SdkProgram::new(spec)))
+            }
+        }
+    }
+}
+
+pub async fn preview(args: PreviewArgs, console: &Console) -> Result<(), Error> {
+    update(&args, Stages::PreviewOnly, console).await
+}
+
+pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
+    let approval = Approval { yes: args.approval.yes || args.sandbox.is_some(), ..args.approval };
+    let stages = Stages::new(approval, false, console)?;
+    match args.sandbox {
+        Some(version) => rehearse(&args.preview, version, stages, console).await,
+        None => update(&args.preview, stages, console).await,
+    }
+}
+
+async fn update(args: &PreviewArgs, stages: Stages, console: &Console) -> Result<(), Error> {
+    let workspace = Workspace::new(&args.run.target)?;
+    let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
+    let source = Source::load(&workspace, &stack, &args.run.target)?;
+    let mut runner = Runner::new(&workspace, stack, &args.run, console)?;
+    runner.state.made_on_first_use = workspace.is_app();
+    runner.refresh = args.refresh.is_wanted(&workspace, &runner.stack);
+    runner.expect_no_changes = args.expect_no_changes;
+    runner.has_secrets = source.has_secrets();
+    runner.run(source.into_update(None), stages).await.map(drop)
+}
+
+async fn rehearse(
+    args: &PreviewArgs,
+    version: Option<Version>,
+    stages: Stages,
+    console: &Console,
+) -> Result<(), Error> {
+    let workspace = Workspace::new(&args.run.target)?;
+    let stack = match workspace.stack() {
+        Err(Error::NoStackSelected) => workspace.parse_stack(SANDBOX_STACK)?,
+        stack => stack?,
+    };
+    let source = Source::load(&workspace, &stack, &args.run.target)?;
+    let (config, _) = workspace.config(&stack, &workspace.keyring(&stack, console))?;
+    if !workspace.is_app() {
+        display::print_warning("only the cluster is a sandbox: the program's own code, and whatever it calls, is real");
+    }
+    let sandbox = sandbox::start_throwaway(version)?;
+    // In the sandbox's folder, the state goes with it however this process ends.
+    let backend = Backend::new(sandbox.folder().join("state"));
+    let state = State { backend, keyring: passphrase::throwaway_keyring(), salt: None, made_on_first_use: true };
+    let mut runner = Runner::with_state(stack, state, config, &args.run, console);
+    runner.expect_no_changes = args.expect_no_changes;
+    runner.redirect = Some(sandbox.kubeconfig());
+    runner.run(source.into_update(Some(&sandbox.kubeconfig())), stages).await?;
+    sandbox.stop();
+    display::print_note("The rehearsal succeeded. The sandbox and its state are gone.");
+    Ok(())
+}
+
+pub async fn refresh(args: RefreshArgs, console: &Console) -> Result<(), Error> {
+    let stages = Stages::new(args.approval, args.preview_only, console)?;
+    let workspace = Workspace::new(&args.run.target)?;
+    let mut runner = Runner::new(&workspace, workspace.existing_stack()?, &args.run, console)?;
+    runner.expect_no_changes = args.expect_no_changes;
+    runner.run(Operation::Refresh, stages).await.map(drop)
+}
+
+pub async fn destroy(args: DestroyArgs, console: &Console) -> Result<(), Error> {
+    let stages = Stages::new(args.approval, args.preview_only, console)?;
+    let workspace = Workspace::new(&args.run.target)?;
+    let mut runner = Runner::new(&workspace, workspace.existing_stack()?, &args.run, console)?;
+    runner.refresh = args.refresh.is_wanted(&workspace, &runner.stack);
+    runner.run(Operation::Destroy, stages).await?;
+    if args.remove && stages != Stages::PreviewOnly {
+        runner.state.backend.remove(&runner.stack, false, args.run.locking.wait()).await?;
+        workspace.forget(&runner.stack, false)?;
+        display::print_note(format!("Stack '{}' has been removed.", runner.stack.stack()));
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! `windlass install`.
+
+use tokio_util::sync::CancellationToken;
+
+use crate::args::Target;
+use crate::display::{self, ColorChoice, Display};
+use crate::error::Error;
+use crate::interrupt;
+use crate::workspace::{Workspace, program_spec};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Pulumi's way to install only plugins, of which Windlass needs none
+    #[arg(long, hide = true)]
+    no_dependencies: bool,
+}
+
+pub async fn run(args: Args) -> Result<(), Error> {
+    let spec = program_spec(Workspace::new(&Target::default())?.project()?)?;
+    if args.no_dependencies {
+        display::print_note("There is nothing else to install: the Kubernetes provider is built in.");
+        return Ok(());
+    }
+    let (reporter, display) = Display::start(display::Options { color: ColorChoice::global(), ..Default::default() });
+    let token = CancellationToken::new();
+    let install = token.run_until_cancelled(windlass_pulumi::install(&spec, &reporter));
+    let result = interrupt::stopping_with(&token, install).await;
+    display.close();
+    Ok(result.ok_or(Error::Cancelled("install"))??)
+}

@@ -1,0 +1,310 @@
+//! `windlass stack` and its subcommands.
+
+use std::path::{Path, PathBuf};
+
+use clap::Subcommand;
+use jiff::Timestamp;
+use serde_json::{Value as Json, json};
+use windlass_model::{Map, Value};
+use windlass_state::{Listed, StackName};
+
+use crate::args::{Locking, Target};
+use crate::display;
+use crate::error::Error;
+use crate::stdio::{self, Console};
+use crate::workspace::{ORGANIZATION, Workspace};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    show: Show,
+}
+
+#[derive(clap::Args)]
+struct Show {
+    /// Show each resource's id
+    #[arg(short = 'i', long)]
+    show_ids: bool,
+    /// Show each resource's URN
+    #[arg(short = 'u', long)]
+    show_urns: bool,
+    /// Show secret outputs in clear
+    #[arg(long)]
+    show_secrets: bool,
+    /// Print only the stack's name
+    #[arg(long)]
+    show_name: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Make an empty stack, and select it
+    #[command(aliases = ["new", "create", "setup"])]
+    Init {
+        name: Option<String>,
+        /// Keep the present selection
+        #[arg(long)]
+        no_select: bool,
+        #[command(flatten)]
+        secrets: SecretsProvider,
+    },
+    /// Choose the stack that later commands in this project use
+    Select {
+        name: Option<String>,
+        /// Make the stack if there is no sign that it exists
+        #[arg(short, long)]
+        create: bool,
+        #[command(flatten)]
+        secrets: SecretsProvider,
+    },
+    /// List stacks
+    #[command(alias = "list")]
+    Ls(List),
+    /// Remove a stack and its configuration file
+    #[command(aliases = ["remove", "delete"])]
+    Rm(Remove),
+    /// Print the stack's outputs, or one of them
+    Output {
+        name: Option<String>,
+        /// Print JSON
+        #[arg(short, long)]
+        json: bool,
+        /// Show secrets in clear
+        #[arg(long)]
+        show_secrets: bool,
+    },
+    /// Print the stack's state as a Pulumi deployment
+    Export {
+        /// Write to this file instead
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// Export secrets in clear
+        #[arg(long)]
+        show_secrets: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct SecretsProvider {
+    /// How secrets are encrypted; both names mean a passphrase
+    #[arg(long, value_name = "KIND", value_parser = ["default", "passphrase"])]
+    secrets_provider: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct List {
+    /// List the stacks of every project, or with --app of every app
+    #[arg(short, long)]
+    all: bool,
+    /// List the stacks of this project
+    #[arg(short, long, value_name = "NAME")]
+    project: Option<String>,
+    /// Print JSON
+    #[arg(short, long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+struct Remove {
+    name: Option<String>,
+    /// Remove it even if it has resources, which are then abandoned
+    #[arg(short, long)]
+    force: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+    /// Keep the stack's configuration file
+    #[arg(long)]
+    preserve_config: bool,
+    #[command(flatten)]
+    locking: Locking,
+}
+
+pub async fn run(Args { command, mut target, show }: Args, console: &Console) -> Result<(), Error> {
+    if let Some(Command::Init { name, .. } | Command::Select { name, .. } | Command::Rm(Remove { name, .. })) = &command
+    {
+        if name.is_some() && target.stack.is_some() {
+            return Err(Error::Usage("only one of --stack or argument stack name may be specified, not both".into()));
+        }
+        target.stack = target.stack.or(name.clone());
+        if target.stack.is_none() && !matches!(command, Some(Command::Rm(_))) {
+            let missing = Error::Usage("missing stack name".to_owned());
+            target.stack =
+                Some(if console.is_interactive() { stdio::ask("Stack name:")? } else { return Err(missing) });
+        }
+    }
+    let workspace = &Workspace::new(&target)?;
+    match command {
+        None => summarize(workspace, &show, console),
+        Some(Command::Init { no_select, .. }) => init(workspace, !no_select),
+        Some(Command::Select { create, .. }) => select(workspace, create),
+        Some(Command::Ls(list)) => ls(workspace, &list),
+        Some(Command::Rm(remove)) => rm(workspace, &remove, console).await,
+        Some(Command::Output { name, json, show_secrets }) => {
+            output(&outputs(workspace, show_secrets || show.show_secrets, console)?, name.as_deref(), json)
+        }
+        Some(Command::Export { file, show_secrets }) => {
+            export(workspace, file.as_deref(), show_secrets || show.show_secrets, console)
+        }
+    }
+}
+
+fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
+    let stack = workspace.stack()?;
+    if workspace.project().is_ok() {
+        workspace.require_project_of(&stack)?;
+    }
+    workspace.backend()?.create(&stack)?;
+    if let Some(path) = workspace.pulumi_state(&stack)? {
+        let path = path.display();
+        display::print_warning(format!(
+            "Pulumi has a stack of this name in {path}; the new one has none of its resources"
+        ));
+    }
+    if select && workspace.project_of(&stack).is_some() {
+        workspace.select(&stack)?;
+    }
+    stdio::write_line(&format!("Created stack '{}'", stack.stack()))
+}
+
+fn select(workspace: &Workspace, create: bool) -> Result<(), Error> {
+    if workspace.is_app() {
+        return Err(Error::Usage("an app has no selected stack; pass --stack to each command".to_owned()));
+    }
+    match workspace.existing_stack() {
+        Err(Error::NoStack { .. }) if create && workspace.trace_of(&workspace.stack()?)?.is_none() => {
+            init(workspace, true)
+        }
+        stack => workspace.select(&stack?),
+    }
+}
+
+fn ls(workspace: &Workspace, list: &List) -> Result<(), Error> {
+    let owner = match &list.project {
+        Some(project) => Some(project.as_str()),
+        None if list.all => None,
+        None => Some(workspace.owner()?),
+    };
+    let current = workspace.stack().ok();
+    let (mut entries, mut rows) = (Vec::new(), Vec::new());
+    for Listed { name, summary } in workspace.backend()?.list(owner)? {
+        let is_current = current.as_ref() == Some(&name);
+        let name = short_name(workspace, &name);
+        let summary = summary.inspect_err(|error| display::print_warning(format!("stack '{name}': {error}"))).ok();
+        let updated = summary.and_then(|summary| summary.last_update).map(format_time);
+        let mut entry = json!({"name": name, "current": is_current});
+        if let Some(summary) = summary {
+            entry["updateInProgress"] = summary.in_progress.into();
+            entry["resourceCount"] = summary.resources.into();
+        }
+        if let Some(updated) = &updated {
+            entry["lastUpdate"] = updated.as_str().into();
+        }
+        entries.push(entry);
+        let updated =
+            if summary.is_some_and(|summary| summary.in_progress) { Some("in progress".into()) } else { updated };
+        let [updated, count] =
+            [updated, summary.map(|summary| summary.resources.to_string())].map(|cell| cell.unwrap_or("n/a".into()));
+        rows.push([if is_current { name + "*" } else { name }, updated, count]);
+    }
+    match list.json {
+        true => stdio::write_json(&entries.into()),
+        false => stdio::write_table("", ["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows),
+    }
+}
+
+/// The shortest name that means this stack here.
+fn short_name(workspace: &Workspace, stack: &StackName) -> String {
+    match workspace.owner() {
+        Ok(owner) if owner == stack.project() => stack.stack().to_owned(),
+        _ => format!("{ORGANIZATION}/{}/{}", stack.project(), stack.stack()),
+    }
+}
+
+fn format_time(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+async fn rm(workspace: &Workspace, remove: &Remove, console: &Console) -> Result<(), Error> {
+    let stack = workspace.existing_stack()?;
+    let name = stack.stack();
+    if console.needs_confirmation(remove.yes)?
+        && stdio::ask(&format!("This will permanently remove the '{name}' stack. Type its name to confirm:"))? != name
+    {
+        return Err(Error::Failed("confirmation declined".to_owned()));
+    }
+    workspace.backend()?.remove(&stack, remove.force, remove.locking.wait()).await?;
+    workspace.forget(&stack, remove.preserve_config)?;
+    stdio::write_line(&format!("Stack '{name}' has been removed!"))
+}
+
+fn summarize(workspace: &Workspace, show: &Show, console: &Console) -> Result<(), Error> {
+    let stack = workspace.existing_stack()?;
+    if show.show_name {
+        return stdio::write_line(&short_name(workspace, &stack));
+    }
+    let backend = workspace.backend()?;
+    let outputs = outputs(workspace, show.show_secrets, console)?;
+    let updated = backend.summary(&stack)?.last_update.map_or("never".to_owned(), format_time);
+    stdio::write_line(&format!("Current stack is {}:\n    Last updated: {updated}\n", short_name(workspace, &stack)))?;
+
+    let state = backend.read_sealed(&stack)?;
+    stdio::write_line(&format!("Current stack resources ({}):", state.resources().len()))?;
+    let rows = state.resources().map(|resource| {
+        let urn = show.show_urns.then(|| format!("\n        URN: {}", resource.urn));
+        let id = resource.id.as_ref().filter(|_| show.show_ids).map(|id| format!("\n        ID: {id}"));
+        [
+            resource.urn.type_token().to_owned(),
+            [resource.urn.name().to_owned()].into_iter().chain(urn).chain(id).collect(),
+        ]
+    });
+    match rows.collect::<Vec<_>>() {
+        rows if rows.is_empty() => stdio::write_line("    No resources currently in this stack")?,
+        rows => stdio::write_table("    ", ["TYPE", "NAME"], rows)?,
+    }
+    stdio::write_line("")?;
+    output(&outputs, None, false)
+}
+
+/// Without `show_secrets` each secret reads `[secret]`, and no passphrase is needed.
+fn outputs(workspace: &Workspace, show_secrets: bool, console: &Console) -> Result<Map, Error> {
+    let (stack, backend) = (workspace.existing_stack()?, workspace.backend()?);
+    let sealed = backend.read_sealed(&stack)?.outputs().cloned().unwrap_or_default();
+    if !show_secrets || !sealed.values().any(Value::contains_secret) {
+        return Ok(sealed);
+    }
+    Ok(backend.read(&stack, &workspace.keyring(&stack, console))?.outputs().cloned().unwrap_or_default())
+}
+
+fn output(outputs: &Map, name: Option<&str>, json: bool) -> Result<(), Error> {
+    let to_json = |value: &Value| value.to_json().unwrap_or_default();
+    let to_text = |value: &Value| value.as_str().map_or_else(|| to_json(value).to_string(), str::to_owned);
+    if let Some(name) = name {
+        let missing = || Error::Failed(format!("current stack does not have output property '{name}'"));
+        let value = outputs.get(name).ok_or_else(missing)?;
+        return if json { stdio::write_json(&to_json(value)) } else { stdio::write_line(&to_text(value)) };
+    }
+    if json {
+        return stdio::write_json(&outputs.iter().map(|(name, value)| (name, to_json(value))).collect::<Json>());
+    }
+    stdio::write_line(&format!("Current stack outputs ({}):", outputs.len()))?;
+    if outputs.is_empty() {
+        return stdio::write_line("    No output values currently in this stack");
+    }
+    let rows = outputs.iter().map(|(name, value)| [name.clone(), to_text(value)]);
+    stdio::write_table("    ", ["OUTPUT", "VALUE"], rows.collect())
+}
+
+fn export(workspace: &Workspace, file: Option<&Path>, show_secrets: bool, console: &Console) -> Result<(), Error> {
+    let stack = workspace.existing_stack()?;
+    let keyring = show_secrets.then(|| workspace.keyring(&stack, console));
+    let deployment = workspace.backend()?.export(&stack, keyring.as_ref())?;
+    match file {
+        Some(file) => stdio::write_file(file, deployment.trim_end()),
+        None => stdio::write_line(deployment.trim_end()),
+    }
+}

@@ -1,0 +1,42 @@
+//! The environment variables that the command line reads.
+
+use std::env;
+use std::path::PathBuf;
+
+/// Holds state, selected stacks and generated passphrases.
+pub const HOME: &str = "WINDLASS_HOME";
+pub const LOCK_WAIT: &str = "WINDLASS_LOCK_WAIT";
+pub const SWITCH_CLUSTER: &str = "WINDLASS_SWITCH_CLUSTER";
+
+pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
+pub const STACK: &str = "PULUMI_STACK";
+pub const PASSPHRASE: &str = "PULUMI_CONFIG_PASSPHRASE";
+pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
+pub const PARALLEL: &str = "PULUMI_PARALLEL";
+pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";
+/// `PULUMI_OPTION_SKIP_PREVIEW` stands for `--skip-preview`, and so on for every flag.
+pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
+/// Switches for features that Windlass lacks.
+pub const WITHOUT_EFFECT: [&str; 2] = ["PULUMI_CONTINUE_ON_ERROR", "PULUMI_RUN_PROGRAM"];
+
+/// Set for the program under `up --sandbox`.
+pub const KUBECONFIG: &str = "KUBECONFIG";
+pub const CI: &str = "CI";
+pub const TERM: &str = "TERM";
+
+/// An empty variable counts as unset.
+pub fn text(name: &str) -> Option<String> {
+    path(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+pub fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+pub fn is_on(name: &str) -> bool {
+    text(name).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+}
+
+pub fn home() -> Option<PathBuf> {
+    path(HOME).or_else(|| Some(env::home_dir()?.join(".windlass")))
+}

@@ -1,0 +1,89 @@
+//! Why a command failed, and the exit code that Pulumi gives for it.
+
+use std::io;
+use std::path::PathBuf;
+
+use windlass_state::{Error as StateError, SecretError};
+
+use crate::commands::sandbox;
+use crate::env_vars;
+
+const EXIT_FAILED: u8 = 1;
+const EXIT_USAGE: u8 = 2;
+const EXIT_NO_STACK: u8 = 6;
+const EXIT_CHANGES: u8 = 7;
+pub const EXIT_CANCELLED: u8 = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("no Pulumi.yaml project file found in {} or above it", .0.display())]
+    NoProject(PathBuf),
+    #[error("no stack selected; specify a stack name with --stack")]
+    NoStackSelected,
+    #[error("no stack named '{stack}' found")]
+    NoStack { stack: String, hint: String },
+    #[error("no changes were expected but changes {0}")]
+    UnexpectedChanges(&'static str),
+    #[error("{0} cancelled")]
+    Cancelled(&'static str),
+    #[error("cannot {action}: {cause}")]
+    Io { action: String, cause: io::Error },
+    #[error(transparent)]
+    Project(#[from] windlass_pulumi::project::ProjectError),
+    #[error(transparent)]
+    Runtime(#[from] windlass_pulumi::RuntimeError),
+    #[error(transparent)]
+    Launch(#[from] windlass_pulumi::LaunchError),
+    #[error(transparent)]
+    Manifests(#[from] windlass_programs::LoadError),
+    #[error(transparent)]
+    State(#[from] StateError),
+    #[error(transparent)]
+    Secret(#[from] SecretError),
+    #[error(transparent)]
+    Sandbox(#[from] sandbox::Error),
+}
+
+impl Error {
+    /// Pulumi reserves 4 for a failed resource, but exits with 1.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Usage(_) => EXIT_USAGE,
+            Self::NoStackSelected | Self::NoStack { .. } | Self::State(StateError::NotFound(_)) => EXIT_NO_STACK,
+            Self::UnexpectedChanges(_) => EXIT_CHANGES,
+            Self::Cancelled(_) => EXIT_CANCELLED,
+            _ => EXIT_FAILED,
+        }
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NoProject(_) => "name a project's folder with -C, or an app with --app NAME".to_owned(),
+            Self::NoStackSelected => {
+                "make one with `windlass stack init NAME`, or choose one with `stack select`".into()
+            }
+            Self::NoStack { hint, .. } => hint.clone(),
+            Self::State(StateError::Locked { .. }) => "wait for it with --lock-wait, as in `--lock-wait 5m`".to_owned(),
+            Self::Secret(SecretError::WrongPassphrase)
+            | Self::State(StateError::Secret(SecretError::WrongPassphrase)) => {
+                format!("set {} or {} to the stack's passphrase", env_vars::PASSPHRASE, env_vars::PASSPHRASE_FILE)
+            }
+            _ => return None,
+        })
+    }
+}
+
+pub trait IoContext<T> {
+    /// Completes "cannot `action`".
+    fn cannot(self, action: impl Into<String>) -> Result<T, Error>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, action: impl Into<String>) -> Result<T, Error> {
+        self.map_err(|cause| Error::Io { action: action.into(), cause })
+    }
+}

@@ -1,0 +1,41 @@
+//! Ctrl-C and SIGTERM. The first one stops a run cleanly; the second, or one outside a run, exits at once.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{io, process};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::display;
+use crate::error::EXIT_CANCELLED;
+
+static RUN: Mutex<Option<CancellationToken>> = Mutex::new(None);
+
+fn current_run() -> MutexGuard<'static, Option<CancellationToken>> {
+    RUN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn listen() -> io::Result<()> {
+    let (mut interrupts, mut terminations) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                Some(()) = interrupts.recv() => {}
+                Some(()) = terminations.recv() => {}
+                else => return,
+            }
+            let Some(run) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
+            run.cancel();
+            display::print_note("Stopping. Interrupt again to exit at once.");
+        }
+    });
+    Ok(())
+}
+
+/// While `work` runs, the first signal cancels `token` and does not end the process.
+pub async fn stopping_with<T>(token: &CancellationToken, work: impl Future<Output = T>) -> T {
+    *current_run() = Some(token.clone());
+    let result = work.await;
+    *current_run() = None;
+    result
+}

@@ -1,0 +1,98 @@
+//! Where a stack's passphrase comes from: Pulumi's variables, a file that we generated, or a prompt.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use uuid::Uuid;
+use windlass_pulumi::project::StackFile;
+use windlass_state::{Keyring, Purpose, SecretError};
+
+use crate::display;
+use crate::env_vars::{self, PASSPHRASE, PASSPHRASE_FILE};
+use crate::error::{Error, IoContext};
+use crate::stdio::{self, Console};
+
+/// `generated` is where this stack's generated passphrase is, or would be.
+pub fn keyring(generated: PathBuf, console: Console) -> Keyring {
+    Keyring::new(move |purpose| Ok(find(purpose, &generated, &console)?))
+}
+
+/// For state that nobody will read again.
+pub fn throwaway_keyring() -> Keyring {
+    Keyring::new(|_| Ok(random()))
+}
+
+/// Opens the ciphertexts of a stack file. The passphrase is asked for now, if they are `needed`; otherwise they
+/// read as `[secret]`.
+pub fn decrypter(
+    keyring: &Keyring,
+    file: &StackFile,
+    needed: bool,
+) -> Result<impl Fn(&str) -> Result<String, SecretError> + use<>, Error> {
+    let no_salt = || Error::Failed("the stack's file has secrets, but no `encryptionsalt` to decrypt them with".into());
+    let crypter = if needed { Some(keyring.unlock(Some(file.salt().ok_or_else(no_salt)?))?) } else { None };
+    Ok(move |ciphertext: &str| crypter.as_ref().map_or(Ok("[secret]".to_owned()), |key| key.decrypt(ciphertext)))
+}
+
+fn find(purpose: Purpose, generated: &Path, console: &Console) -> Result<String, Error> {
+    // An empty passphrase is a valid one, but a file that is named too wins over it.
+    let file = env_vars::path(PASSPHRASE_FILE);
+    match env::var(PASSPHRASE) {
+        Ok(passphrase) if !passphrase.is_empty() || file.is_none() => return Ok(passphrase),
+        Err(env::VarError::NotUnicode(_)) => return Err(Error::Failed(format!("{PASSPHRASE} is not UTF-8 text"))),
+        _ => {}
+    }
+    match file {
+        Some(file) => read(&file).cannot(format!("read {}, which {PASSPHRASE_FILE} names", file.display())),
+        None if generated.exists() => read(generated).cannot(format!("read {}", generated.display())),
+        None if !console.is_interactive() => Err(Error::Failed(format!(
+            "this stack has secrets, so its passphrase must be set with {PASSPHRASE} or {PASSPHRASE_FILE}"
+        ))),
+        None => console.exclusively(|| match purpose {
+            Purpose::Unlock => stdio::ask_hidden("Enter the passphrase of this stack's secrets:"),
+            Purpose::Create => choose(generated),
+        }),
+    }
+}
+
+fn read(file: &Path) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(&fs::read(file)?) {
+        (text, _, false) => Ok(text.trim().to_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text")),
+    }
+}
+
+fn choose(generated: &Path) -> Result<String, Error> {
+    display::print_note("This stack now has a secret, and needs a passphrase to encrypt it.");
+    loop {
+        let passphrase = stdio::ask_hidden("Enter a new passphrase, or nothing to generate one into a private file:")?;
+        if passphrase.is_empty() {
+            let passphrase = generate(generated).cannot(format!("write {}", generated.display()))?;
+            let path = generated.display();
+            display::print_note(format!("The passphrase is in {path}. Back it up: the secrets are lost without it."));
+            return Ok(passphrase);
+        }
+        if stdio::ask_hidden("Enter it again:")? == passphrase {
+            return Ok(passphrase);
+        }
+        display::print_note("The two do not match.");
+    }
+}
+
+fn generate(path: &Path) -> io::Result<String> {
+    let (folder, passphrase) = (path.parent().unwrap_or(Path::new(".")), random());
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(file, "{passphrase}")?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    fs::File::open(folder)?.sync_all()?;
+    Ok(passphrase)
+}
+
+fn random() -> String {
+    format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
+}

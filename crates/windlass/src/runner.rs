@@ -1,0 +1,217 @@
+//! Takes one operation through its stages: lock, preview, confirmation and update.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::host::{Host, HostOptions};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
+use windlass_model::{Op, Snapshot, Value};
+use windlass_state::{Backend, Error as StateError, Keyring, StackName};
+
+use crate::args::{Approval, RunArgs};
+use crate::display::{self, ColorChoice, Display, Kind};
+use crate::error::Error;
+use crate::interrupt;
+use crate::stdio::{self, Console};
+use crate::workspace::Workspace;
+
+/// What `--parallel 0` stands for.
+const UNLIMITED: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stages {
+    PreviewOnly,
+    PreviewThenUpdate { confirm: bool },
+    UpdateOnly,
+}
+
+impl Stages {
+    /// As in Pulumi, `--skip-preview` implies `--yes`.
+    pub fn new(approval: Approval, preview_only: bool, console: &Console) -> Result<Self, Error> {
+        match (preview_only, approval.skip_preview) {
+            (true, true) => Err(Error::Usage("--preview-only and --skip-preview cannot be used together".to_owned())),
+            (true, false) => Ok(Self::PreviewOnly),
+            (false, true) => Ok(Self::UpdateOnly),
+            (false, false) => Ok(Self::PreviewThenUpdate { confirm: console.needs_confirmation(approval.yes)? }),
+        }
+    }
+}
+
+pub struct Runner<'a> {
+    pub stack: StackName,
+    pub state: State,
+    pub refresh: bool,
+    pub expect_no_changes: bool,
+    /// The program is known to hold a secret, even without a preview.
+    pub has_secrets: bool,
+    /// The kubeconfig that every Kubernetes provider must use.
+    pub redirect: Option<PathBuf>,
+    config: Config,
+    args: &'a RunArgs,
+    console: &'a Console,
+}
+
+pub struct State {
+    pub backend: Backend,
+    pub keyring: Keyring,
+    /// The stack file's salt, which new state shares.
+    pub salt: Option<String>,
+    /// Whether a stack that does not exist is made, and previewed as empty.
+    pub made_on_first_use: bool,
+}
+
+impl<'a> Runner<'a> {
+    /// A run on the stack's real state.
+    pub fn new(
+        workspace: &Workspace,
+        stack: StackName,
+        args: &'a RunArgs,
+        console: &'a Console,
+    ) -> Result<Self, Error> {
+        let (backend, keyring) = (workspace.backend()?, workspace.keyring(&stack, console));
+        let (config, salt) = workspace.config(&stack, &keyring)?;
+        Ok(Self::with_state(stack, State { backend, keyring, salt, made_on_first_use: false }, config, args, console))
+    }
+
+    pub fn with_state(
+        stack: StackName,
+        state: State,
+        mut config: Config,
+        args: &'a RunArgs,
+        console: &'a Console,
+    ) -> Self {
+        if let Some(namespace) = &args.target.namespace {
+            config.insert("kubernetes:namespace".to_owned(), Value::String(namespace.clone()));
+        }
+        let (refresh, expect_no_changes, has_secrets, redirect) = (false, false, false, None);
+        Self { stack, state, config, refresh, expect_no_changes, has_secrets, redirect, args, console }
+    }
+
+    /// The outcome of the last stage, if all of them succeeded.
+    pub async fn run(&self, operation: Operation, stages: Stages) -> Result<Outcome, Error> {
+        let State { backend, keyring, salt, made_on_first_use } = &self.state;
+        if stages == Stages::PreviewOnly {
+            let snapshot = match backend.read(&self.stack, keyring) {
+                Err(StateError::NotFound(_)) if *made_on_first_use => {
+                    Snapshot::new(Uuid::new_v4().simple().to_string())
+                }
+                snapshot => snapshot?,
+            };
+            return self.stage(&operation, snapshot, None).await;
+        }
+        if *made_on_first_use {
+            match backend.create(&self.stack) {
+                // Whoever holds the lock has made the stack, or is making it.
+                Ok(()) | Err(StateError::AlreadyExists(_) | StateError::Locked { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        let (snapshot, mut store) =
+            backend.open(&self.stack, keyring, salt.as_deref(), self.args.locking.wait()).await?;
+        let mut has_secrets = self.has_secrets || self.config.values().any(Value::contains_secret);
+        if let Stages::PreviewThenUpdate { confirm } = stages {
+            let preview = self.stage(&operation, snapshot.clone(), None).await?;
+            let noun = noun(&operation);
+            if confirm && !is_quiet(&preview) && !stdio::confirm(&format!("Do you want to perform this {noun}?"))? {
+                return Err(Error::Failed(format!("confirmation declined, not proceeding with the {noun}")));
+            }
+            has_secrets |= preview.outputs.contains_secret()
+                || preview.snapshot.entries().any(|(_, resource)| resource.properties().any(Value::contains_secret));
+        }
+        if has_secrets {
+            store.unlock().await?;
+        }
+        self.stage(&operation, snapshot, Some(&mut store)).await
+    }
+
+    /// One run of the engine, which is a preview if there is no store.
+    async fn stage(
+        &self,
+        operation: &Operation,
+        snapshot: Snapshot,
+        store: Option<&mut dyn Store>,
+    ) -> Result<Outcome, Error> {
+        let preview = store.is_none();
+        let (reporter, display) = Display::start(self.display_options(operation, preview));
+        self.console.share_with(display.suspender());
+        reporter.conceal(self.config.values());
+        let settings = self.settings();
+        let token = settings.interrupt.clone();
+        let run = async {
+            let outcome = windlass_engine::run(operation.clone(), settings, snapshot, store, reporter).await;
+            display.finish(&outcome).await;
+            outcome
+        };
+        let outcome = interrupt::stopping_with(&token, run).await;
+
+        let noun = if preview { "preview" } else { noun(operation) };
+        match outcome.verdict {
+            Verdict::Interrupted => Err(Error::Cancelled(noun)),
+            Verdict::ResourceFailed | Verdict::ProgramFailed | Verdict::StoreFailed => {
+                Err(Error::Failed(format!("{noun} failed")))
+            }
+            // A signal that came too late to stop the preview must still stop the update.
+            Verdict::Succeeded if preview && token.is_cancelled() => Err(Error::Cancelled(noun)),
+            Verdict::Succeeded if self.expect_no_changes && ops(&outcome).any(Op::is_change) => {
+                Err(Error::UnexpectedChanges(if preview { "were proposed" } else { "occurred" }))
+            }
+            Verdict::Succeeded => Ok(outcome),
+        }
+    }
+
+    fn settings(&self) -> Settings {
+        let parallel = usize::try_from(self.args.parallel).ok().filter(|&limit| limit > 0).unwrap_or(UNLIMITED);
+        Settings {
+            project: self.stack.project().to_owned(),
+            stack: self.stack.stack().to_owned(),
+            config: self.config.clone(),
+            parallel,
+            refresh: self.refresh,
+            switch_cluster: self.args.switch_cluster,
+            providers: Arc::new(Host::new(HostOptions { parallel, redirect: self.redirect.clone() })),
+            interrupt: CancellationToken::new(),
+        }
+    }
+
+    fn display_options(&self, operation: &Operation, preview: bool) -> display::Options {
+        display::Options {
+            kind: match operation {
+                Operation::Update(_) | Operation::Amend(_) if preview => Kind::Preview,
+                Operation::Update(_) | Operation::Amend(_) => Kind::Update,
+                Operation::Refresh => Kind::Refresh { preview },
+                Operation::Destroy => Kind::Destroy { preview },
+            },
+            stack: Some(format!("{}/{}", self.stack.project(), self.stack.stack())),
+            json: self.args.json,
+            diff: self.args.diff,
+            show_sames: self.args.show_sames,
+            show_secrets: self.args.show_secrets,
+            suppress_outputs: self.args.suppress_outputs,
+            debug: self.args.debug,
+            color: ColorChoice::global(),
+            interactive: self.console.is_interactive(),
+            config: self.config.clone(),
+        }
+    }
+}
+
+fn noun(operation: &Operation) -> &'static str {
+    match operation {
+        Operation::Update(_) => "update",
+        Operation::Amend(_) => "import",
+        Operation::Refresh => "refresh",
+        Operation::Destroy => "destroy",
+    }
+}
+
+fn ops(outcome: &Outcome) -> impl Iterator<Item = Op> {
+    outcome.counts.iter().filter(|(_, count)| **count > 0).map(|(op, _)| *op)
+}
+
+/// Whether a preview shows nothing to confirm.
+fn is_quiet(preview: &Outcome) -> bool {
+    ops(preview).all(|op| matches!(op, Op::Same | Op::Read))
+        && preview.outputs.as_object() == Some(&preview.old_outputs)
+}

@@ -1,0 +1,232 @@
+//! Finds what a command is about: the project or app, its stack, and where the state is kept.
+
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
+
+use percent_encoding::percent_decode_str;
+use windlass_engine::Config;
+use windlass_pulumi::project::Project;
+use windlass_pulumi::{ProgramSpec, Runtime};
+use windlass_state::{Backend, Keyring, StackName, find_pulumi_stack};
+
+use crate::args::Target;
+use crate::error::{Error, IoContext};
+use crate::stdio::Console;
+use crate::{display, env_vars, passphrase};
+
+/// The only organization that a self-managed Pulumi backend has.
+pub const ORGANIZATION: &str = "organization";
+const DEFAULT_APP_STACK: &str = "default";
+
+pub struct Workspace {
+    home: PathBuf,
+    folder: PathBuf,
+    /// An app has none, wherever the command runs.
+    project: Option<Project>,
+    app: Option<String>,
+    /// From `--stack` or its variable.
+    named: Option<String>,
+}
+
+impl Workspace {
+    pub fn new(target: &Target) -> Result<Self, Error> {
+        if target.app.is_none() && (!target.manifests.is_empty() || target.namespace.is_some()) {
+            return Err(Error::Usage("--manifests and --namespace need --app NAME, which names the deployment".into()));
+        }
+        let no_home = || Error::Failed(format!("cannot find a home folder; set {}", env_vars::HOME));
+        let folder = env::current_dir().cannot("find the current folder")?;
+        Ok(Self {
+            home: env_vars::home().ok_or_else(no_home)?,
+            project: if target.app.is_none() { Project::find(&folder)? } else { None },
+            app: target.app.clone(),
+            named: target.stack.clone().filter(|name| !name.is_empty()).or_else(|| env_vars::text(env_vars::STACK)),
+            folder,
+        })
+    }
+
+    pub fn is_app(&self) -> bool {
+        self.app.is_some()
+    }
+
+    pub fn project(&self) -> Result<&Project, Error> {
+        self.project.as_ref().ok_or_else(|| Error::NoProject(self.folder.clone()))
+    }
+
+    /// The project, if it is the one that `stack` belongs to.
+    pub fn project_of(&self, stack: &StackName) -> Option<&Project> {
+        self.project.as_ref().filter(|project| project.name == stack.project())
+    }
+
+    pub fn require_project_of(&self, stack: &StackName) -> Result<&Project, Error> {
+        let (here, wanted) = (&self.project()?.name, stack.project());
+        let mismatch = || Error::Failed(format!("the stack belongs to the project '{wanted}', and this is '{here}'"));
+        self.project_of(stack).ok_or_else(mismatch)
+    }
+
+    /// The name of the app or project.
+    pub fn owner(&self) -> Result<&str, Error> {
+        self.app.as_deref().map_or_else(|| Ok(self.project()?.name.as_str()), Ok)
+    }
+
+    /// Reads `stack`, `organization/stack` or `organization/project/stack`.
+    pub fn parse_stack(&self, text: &str) -> Result<StackName, Error> {
+        let (organization, project, stack) = match text.split('/').collect::<Vec<_>>()[..] {
+            [organization, project, stack] => (organization, project, stack),
+            [organization, stack] => (organization, self.owner()?, stack),
+            _ => (ORGANIZATION, self.owner()?, text),
+        };
+        if organization != ORGANIZATION {
+            return Err(Error::Failed(format!(
+                "organization name must be '{ORGANIZATION}', as in {ORGANIZATION}/{stack}"
+            )));
+        }
+        if self.app.as_ref().is_some_and(|app| app != project) {
+            return Err(Error::Usage(format!("--app and the stack '{text}' name different apps")));
+        }
+        Ok(StackName::new(project, stack)?)
+    }
+
+    /// The stack that is named or selected. It may not exist.
+    pub fn stack(&self) -> Result<StackName, Error> {
+        let name = match &self.named {
+            Some(name) => name.clone(),
+            None if self.is_app() => DEFAULT_APP_STACK.to_owned(),
+            None => self.selected()?.ok_or(Error::NoStackSelected)?,
+        };
+        self.parse_stack(&name)
+    }
+
+    pub fn existing_stack(&self) -> Result<StackName, Error> {
+        let stack = self.stack()?;
+        if self.backend()?.exists(&stack)? { Ok(stack) } else { Err(self.no_stack(&stack)?) }
+    }
+
+    pub fn no_stack(&self, stack: &StackName) -> Result<Error, Error> {
+        let init = format!("`windlass stack init {}`", stack.stack());
+        let hint = match self.trace_of(stack)? {
+            Some(path) => format!(
+                "{} exists, so the stack may have resources that Windlass has no state for; if it has none, run {init}",
+                path.display()
+            ),
+            None if self.is_app() => "an app's stack is made by its first `windlass up`".to_owned(),
+            None => format!("make it with {init}"),
+        };
+        Ok(Error::NoStack { stack: stack.stack().to_owned(), hint })
+    }
+
+    /// A sign that a stack lives elsewhere: Pulumi's state for it, or its stack file.
+    pub fn trace_of(&self, stack: &StackName) -> Result<Option<PathBuf>, Error> {
+        let stack_file = self.project_of(stack).map(|project| project.stack_file_path(stack.stack()));
+        Ok(self.pulumi_state(stack)?.or(stack_file.filter(|path| path.exists())))
+    }
+
+    pub fn pulumi_state(&self, stack: &StackName) -> Result<Option<PathBuf>, Error> {
+        match self.backend_folder()?.or_else(env::home_dir) {
+            Some(root) if !self.is_app() => Ok(find_pulumi_stack(&root, stack)?),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn backend(&self) -> Result<Backend, Error> {
+        let root = self.backend_folder()?.map_or_else(|| self.home.clone(), |folder| folder.join(".windlass"));
+        Ok(Backend::new(self.section(&root)))
+    }
+
+    /// Apps are kept apart from projects: run against a project's state, manifests would prune all of it.
+    fn section(&self, root: &Path) -> PathBuf {
+        if self.is_app() { root.join("apps") } else { root.to_owned() }
+    }
+
+    fn backend_folder(&self) -> Result<Option<PathBuf>, Error> {
+        let declared =
+            || self.project.as_ref().and_then(|project| Some((project.backend_url.clone()?, project.root())));
+        let url = env_vars::text(env_vars::BACKEND_URL).map(|url| (url, self.folder.as_path())).or_else(declared);
+        url.map(|(url, base)| file_url(&url, base)).transpose()
+    }
+
+    pub fn keyring(&self, stack: &StackName, console: &Console) -> Keyring {
+        let generated = self.section(&self.home).join("passphrases").join(stack.project()).join(stack.stack());
+        passphrase::keyring(generated, console.clone())
+    }
+
+    /// What the stack's program receives, and the stack file's salt. A secret in it needs the passphrase.
+    pub fn config(&self, stack: &StackName, keyring: &Keyring) -> Result<(Config, Option<String>), Error> {
+        let Some(project) = self.project_of(stack) else { return Ok((Config::new(), None)) };
+        if let Some(range) = &project.required_pulumi_version {
+            display::print_warning(format!("`requiredPulumiVersion: {range}` has no effect in Windlass"));
+        }
+        let file = project.stack_file(stack.stack())?;
+        let values = project.config(stack.stack(), &file)?;
+        let config = values.resolve(&passphrase::decrypter(keyring, &file, values.has_secrets())?)?;
+        Ok((config, file.salt().map(str::to_owned)))
+    }
+
+    /// One file per project folder, so that commands in different projects never write the same file.
+    fn selection_file(&self) -> Result<PathBuf, Error> {
+        let names = self.project()?.root().components().filter(|part| matches!(part, Component::Normal(_)));
+        Ok(self.home.join("selected").join(names.collect::<PathBuf>()).join(".stack"))
+    }
+
+    fn selected(&self) -> Result<Option<String>, Error> {
+        let file = self.selection_file()?;
+        match fs::read_to_string(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            text => Ok(Some(text.cannot(format!("read {}", file.display()))?).filter(|name| !name.is_empty())),
+        }
+    }
+
+    pub fn select(&self, stack: &StackName) -> Result<(), Error> {
+        self.require_project_of(stack)?;
+        let file = self.selection_file()?;
+        let write = |folder: &Path| {
+            fs::create_dir_all(folder)?;
+            let draft = tempfile::NamedTempFile::new_in(folder)?;
+            fs::write(&draft, stack.stack())?;
+            draft.persist(&file).map(drop).map_err(io::Error::from)
+        };
+        file.parent().map_or(Ok(()), write).cannot(format!("write {}", file.display()))
+    }
+
+    /// Clears up after a stack whose state has been removed.
+    pub fn forget(&self, stack: &StackName, keep_config: bool) -> Result<(), Error> {
+        let Some(project) = self.project_of(stack) else { return Ok(()) };
+        let remove = |path: PathBuf| match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => result.cannot(format!("remove {}", path.display())),
+        };
+        if self.selected()?.as_deref() == Some(stack.stack()) {
+            remove(self.selection_file()?)?;
+        }
+        // Pulumi may still need the file for its own stack of this name.
+        if keep_config || self.pulumi_state(stack)?.is_some() {
+            return Ok(());
+        }
+        remove(project.stack_file_path(stack.stack()))
+    }
+}
+
+pub fn program_spec(project: &Project) -> Result<ProgramSpec, Error> {
+    let no_runtime = || Error::Failed(format!("the project '{}' has no `runtime`", project.name));
+    let runtime = Runtime::parse(project.runtime.as_ref().ok_or_else(no_runtime)?, project.runtime_options.clone())?;
+    Ok(ProgramSpec { root: project.root().to_owned(), main: project.main.clone(), runtime, env: Vec::new() })
+}
+
+/// The folder that a `file://` URL names. A relative one starts at `base`.
+fn file_url(url: &str, base: &Path) -> Result<PathBuf, Error> {
+    // The rest of another kind of URL may hold credentials.
+    let Some(rest) = url.strip_prefix("file://") else {
+        return Err(Error::Failed(format!(
+            "the `{}` backend is not supported: Windlass keeps state on disk; set {} to a file:// URL",
+            url.split(':').next().unwrap_or_default(),
+            env_vars::BACKEND_URL,
+        )));
+    };
+    let path = percent_decode_str(rest.split('?').next().unwrap_or_default()).decode_utf8_lossy();
+    let folder = match (Path::new(&*path).strip_prefix("~"), env::home_dir()) {
+        (Ok(inside), Some(home)) => home.join(inside),
+        _ => base.join(&*path),
+    };
+    // A mistyped or unmounted folder would otherwise pass for a backend with no stacks.
+    fs::read_dir(&folder).cannot(format!("open the backend's folder {}", folder.display()))?;
+    Ok(folder)
+}
