@@ -38,14 +38,13 @@ pub fn decrypter(
 }
 
 fn find(purpose: Purpose, generated: &Path, console: &Console) -> Result<String, Error> {
-    // An empty passphrase is a valid one, but a file that is named too wins over it.
-    let file = env_vars::path(PASSPHRASE_FILE);
     match env::var(PASSPHRASE) {
-        Ok(passphrase) if !passphrase.is_empty() || file.is_none() => return Ok(passphrase),
+        // An empty passphrase is a valid one.
+        Ok(passphrase) => return Ok(passphrase),
         Err(env::VarError::NotUnicode(_)) => return Err(Error::Failed(format!("{PASSPHRASE} is not UTF-8 text"))),
-        _ => {}
+        Err(env::VarError::NotPresent) => {}
     }
-    match file {
+    match env_vars::path(PASSPHRASE_FILE) {
         Some(file) => read(&file).cannot(format!("read {}, which {PASSPHRASE_FILE} names", file.display())),
         None if generated.exists() => read(generated).cannot(format!("read {}", generated.display())),
         None if !console.is_interactive() => Err(Error::Failed(format!(

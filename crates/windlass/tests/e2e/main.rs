@@ -5,5 +5,6 @@
 #[allow(dead_code, unused_imports, reason = "a toolbox: not every tool is in use at all times")]
 mod rig;
 
+mod cli;
 mod rig_tests;
 mod sandbox;
