@@ -213,7 +213,7 @@ impl Run {
             Ok(self.unless_stopped(provider.invoke(&token, &arguments)).await??)
         };
         call.await.map(Some).map_err(|halt| match halt {
-            Halt::Failed(message) => InvokeError(self.reporter.mask(&message)),
+            Halt::Failed(message) | Halt::Fatal(message) => InvokeError(self.reporter.mask(&message)),
             Halt::Stopped => InvokeError("the run is stopping".into()),
         })
     }

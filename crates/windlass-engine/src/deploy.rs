@@ -9,7 +9,7 @@ use crate::execute::with_outputs;
 use crate::ledger::{Entry, Fate, Match};
 use crate::planner::{self, Action, Plan, Presence};
 use crate::run::{Halt, Run};
-use crate::{Found, Identity, Import, Provider, Reporter, Transition, Written};
+use crate::{Diff, Found, Identity, Import, Provider, Reporter, Transition, Written};
 
 struct Deployment<'a> {
     run: &'a Run,
@@ -59,7 +59,7 @@ impl Deployment<'_> {
 
         let target = self.check(named.as_deref()).await?;
         match self.claim(&target, by_name).await? {
-            Match::Fresh => self.create(Op::Create, None, target.new, Predecessor::None).await,
+            Match::Fresh => self.create(creation(&target.new), target.new, Predecessor::None).await,
             Match::Outgrown(old) => Box::pin(self.outgrow(old, target)).await,
             Match::Kept(old) if named.is_some_and(|named| Arc::ptr_eq(&named, &old.1)) => {
                 Box::pin(self.reconcile(old, target)).await
@@ -95,6 +95,11 @@ impl Deployment<'_> {
         Ok(Target { new: Arc::new(new), identity: checked.identity })
     }
 
+    async fn diff(&self, transition: Transition<'_>) -> Result<Diff, Halt> {
+        let diff = || self.run.unless_stopped(self.provider.diff(transition, &self.reporter));
+        Ok(self.run.until_timely(&self.reporter, diff).await??)
+    }
+
     async fn claim(&self, target: &Target, by_name: Option<Entry>) -> Result<Match, Halt> {
         let interrupted = target.identity.key().and_then(|key| self.run.ledger().interrupted_by_key(key));
         if let Some(entry) = interrupted {
@@ -112,13 +117,18 @@ impl Deployment<'_> {
     /// The URN stands for another object now.
     async fn outgrow(&mut self, (old_id, old): Entry, target: Target) -> Result<Entry, Halt> {
         if old.role != Role::Managed || old.stage == Stage::Deleted {
-            return self.create(Op::Create, None, target.new, Predecessor::DeletedLast(old_id)).await;
+            return self.create(creation(&target.new), target.new, Predecessor::DeletedLast(old_id)).await;
         }
         planner::permit_replacement(&old, &target.new)?;
         self.run.ledger().give_up(old_id);
-        let details = (diff(&old.inputs, &target.new.inputs), planner::outgrown_reasons(&old, &target.new));
-        let op = Op::Replace(ReplaceOrder::CreateFirst);
-        self.create(op, Some((old, details)), target.new, Predecessor::DeletedLast(old_id)).await
+        let step = Step {
+            op: Op::Replace(ReplaceOrder::CreateFirst),
+            changes: diff(&old.inputs, &target.new.inputs),
+            reasons: planner::outgrown_reasons(&old, &target.new),
+            old: Some(old),
+            ..creation(&target.new)
+        };
+        self.create(step, target.new, Predecessor::DeletedLast(old_id)).await
     }
 
     /// The declaration stands for the same object as `old`.
@@ -130,9 +140,9 @@ impl Deployment<'_> {
         }
         let new = target.new.clone();
         let live = (seen.presence == Presence::Present).then(|| seen.outputs.as_ref().unwrap_or(&old.outputs));
-        let dependencies = std::mem::take(&mut self.dependencies);
+        let dependencies = self.dependencies.clone();
         let transition = Transition { old: &old, new: &new, live, adopting: false, dependencies: &dependencies };
-        let diff = self.run.unless_stopped(self.provider.diff(transition, &self.reporter)).await??;
+        let diff = self.diff(transition).await?;
         let Plan { action, reasons } = planner::plan(&old, &new, seen.presence, &diff)?;
 
         let step = |op| Step {
@@ -153,14 +163,8 @@ impl Deployment<'_> {
                 let step = Step { changes: diff.changes, ..step(Op::Update) };
                 self.update(id, step, transition, diff.predicted).await
             }
-            Action::Recreate => {
-                self.dependencies = dependencies;
-                self.create(Op::Create, None, new, Predecessor::Gone((id, old))).await
-            }
-            Action::Replace => {
-                self.dependencies = dependencies;
-                self.replace((id, old), target, (diff.changes, reasons)).await
-            }
+            Action::Recreate => self.create(creation(&new), new, Predecessor::Gone((id, old))).await,
+            Action::Replace => self.replace((id, old), target, diff.changes, reasons).await,
         }
     }
 
@@ -168,7 +172,8 @@ impl Deployment<'_> {
         &mut self,
         (id, old): Entry,
         mut target: Target,
-        details: (Vec<Change>, Vec<Reason>),
+        changes: Vec<Change>,
+        reasons: Vec<Reason>,
     ) -> Result<Entry, Halt> {
         if matches!(target.identity, Identity::Generated(_) | Identity::None) {
             // With no old resource to go by, the provider makes up a new name.
@@ -193,19 +198,12 @@ impl Deployment<'_> {
             }
             ReplaceOrder::DeleteFirst => Predecessor::Gone((id, old.clone())),
         };
-        self.create(Op::Replace(order), Some((old, details)), target.new, predecessor).await
+        let step = Step { op: Op::Replace(order), old: Some(old), changes, reasons, ..creation(&target.new) };
+        self.create(step, target.new, predecessor).await
     }
 
-    async fn create(
-        &mut self,
-        op: Op,
-        replaces: Option<(Arc<Resource>, (Vec<Change>, Vec<Reason>))>,
-        new: Arc<Resource>,
-        predecessor: Predecessor,
-    ) -> Result<Entry, Halt> {
+    async fn create(&mut self, step: Step, new: Arc<Resource>, predecessor: Predecessor) -> Result<Entry, Halt> {
         let (run, provider, reporter) = (self.run, self.provider.clone(), self.reporter.clone());
-        let (old, (changes, reasons)) = replaces.map_or_else(Default::default, |(old, details)| (Some(old), details));
-        let step = Step { changes, reasons, ..Step::new(op, new.urn.clone(), old, Some(new.clone())) };
         let (id, vacated) = match &predecessor {
             Predecessor::Gone((id, old)) | Predecessor::DeletedFirst((id, old)) => (*id, Some(old.clone())),
             Predecessor::None | Predecessor::DeletedLast(_) => (run.ledger().allocate(), None),
@@ -306,7 +304,7 @@ impl Deployment<'_> {
         let (old, new) = (Arc::new(live), target.new);
         let transition =
             Transition { old: &old, new: &new, live: Some(&old.outputs), adopting: true, dependencies: &[] };
-        let diff = self.run.unless_stopped(self.provider.diff(transition, &self.reporter)).await??;
+        let diff = self.diff(transition).await?;
         if let Some(Reason::Field(field)) = diff.replace.first() {
             return Err(Halt::Failed(format!(
                 "cannot import '{}': `{field}` differs from the live object and cannot be changed. Declare the live value",
@@ -324,6 +322,10 @@ impl Deployment<'_> {
         }
         Ok(imported)
     }
+}
+
+fn creation(new: &Arc<Resource>) -> Step {
+    Step::new(Op::Create, new.urn.clone(), None, Some(new.clone()))
 }
 
 /// The `import` option may stay in a program after it has done its work.

@@ -65,11 +65,16 @@ pub trait Provider: Send + Sync {
     async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError>;
 
     /// Waits for a written resource, and returns the outputs that ended the wait. It was just `created`, or updated.
-    async fn await_ready(&self, resource: &Resource, created: bool, reporter: &Reporter) -> Result<Map, NotReady>;
+    async fn await_ready(&self, resource: &Resource, _created: bool, _: &Reporter) -> Result<Map, NotReady> {
+        Ok(resource.outputs.clone())
+    }
 
     async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError>;
 
-    async fn await_gone(&self, resource: &Resource, reporter: &Reporter) -> Result<(), ProviderError>;
+    /// Waits out a [`Deletion::Pending`].
+    async fn await_gone(&self, _: &Resource, _: &Reporter) -> Result<(), ProviderError> {
+        Ok(())
+    }
 
     /// Finds what an interrupted create made. `None` means that it surely made nothing.
     async fn recover(&self, intent: &Resource) -> Result<Option<Written>, ProviderError>;
@@ -184,6 +189,8 @@ pub enum FailureKind {
     Premature,
     /// The write may have happened.
     Uncertain,
+    /// The provider cannot work at all, so no other resource need try it.
+    Unusable,
 }
 
 impl ProviderError {

@@ -193,7 +193,7 @@ impl Run {
         let attempts = ids.into_iter().map(|id| async move { (id, self.provider(id).await) });
         let mut excused = HashMap::new();
         for (id, result) in futures::future::join_all(attempts).await {
-            let Err(Halt::Failed(message)) = result else { continue };
+            let Err(Halt::Failed(message) | Halt::Fatal(message)) = result else { continue };
             let provider = self.ledger().now().get(id).cloned();
             match provider {
                 Some(provider) if excuse(&provider) => drop(excused.insert(id, message)),

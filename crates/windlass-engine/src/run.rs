@@ -12,7 +12,9 @@ use crate::execute::Activity;
 use crate::journal;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
-use crate::{Config, Event, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Severity, Store};
+use crate::{
+    Config, Event, FailureKind, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Severity, Store,
+};
 
 #[derive(Clone)]
 pub enum Operation {
@@ -144,6 +146,7 @@ pub(crate) struct Run {
 #[derive(Default)]
 struct Tally {
     failure: Option<Verdict>,
+    had_fatal: bool,
     counts: BTreeMap<Op, usize>,
 }
 
@@ -153,11 +156,16 @@ pub(crate) enum Halt {
     /// The cause lies elsewhere, and has been reported there.
     Stopped,
     Failed(String),
+    /// It would be the same for every resource, so it is reported once and ends even a preview.
+    Fatal(String),
 }
 
 impl From<ProviderError> for Halt {
     fn from(error: ProviderError) -> Self {
-        Self::Failed(error.message)
+        match error.kind {
+            FailureKind::Unusable => Self::Fatal(error.message),
+            _ => Self::Failed(error.message),
+        }
     }
 }
 
@@ -175,6 +183,9 @@ impl Run {
     }
 
     async fn evaluate(self: &Arc<Self>, program: &dyn Program) {
+        if self.settings.config.contains_key("pulumi:autonaming") {
+            return self.fail(Verdict::ProgramFailed, None, "the config key `pulumi:autonaming` is not supported yet");
+        }
         let result = program.run(Monitor(self.clone())).await;
         match &result {
             Ok(()) => {}
@@ -213,8 +224,13 @@ impl Run {
     }
 
     pub fn report(&self, urn: &Urn, halt: &Halt) {
-        if let Halt::Failed(message) = halt {
-            self.fail(Verdict::ResourceFailed, Some(urn), message);
+        match halt {
+            Halt::Failed(message) => self.fail(Verdict::ResourceFailed, Some(urn), message),
+            Halt::Fatal(message) if !std::mem::replace(&mut self.tally().had_fatal, true) => {
+                self.fail(Verdict::ResourceFailed, None, message);
+                self.stop.cancel();
+            }
+            Halt::Fatal(_) | Halt::Stopped => {}
         }
     }
 

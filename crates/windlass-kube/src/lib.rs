@@ -4,6 +4,7 @@ mod cluster;
 mod connection;
 mod discovery;
 mod error;
+pub mod fields;
 mod json;
 mod object;
 mod readiness;

@@ -1,1 +1,22 @@
 //! The engine's built-in Kubernetes provider.
+//!
+//! [`Host`] reads a provider's settings and picks one of three implementations, once: a live cluster, a cluster that
+//! cannot be contacted, or a folder to render into.
+
+mod annotations;
+mod compare;
+mod detached;
+mod host;
+mod immutable;
+mod inputs;
+mod invoke;
+mod live;
+mod outputs;
+mod predict;
+mod render;
+mod rollout;
+mod scopes;
+mod settings;
+mod token;
+
+pub use host::{Host, HostOptions};

@@ -143,9 +143,15 @@ impl Status {
             400 | 500 if message.contains("resourceVersion should not be set") => {
                 Some(Error::ResourceVersionRefused { object: subject.describe() })
             }
+            400 if message.ends_with("does not support dry run") => {
+                Some(Error::DryRunUnsupported { message: message.clone() })
+            }
             400 => strict_decoding_failure(&message),
             401 => Some(Error::Unauthorized { server: server.to_owned() }),
             403 => Some(Error::Forbidden { reason: refusal(&message, &causes), message: message.clone() }),
+            404 if self.reason == "NotFound" && is_missing_role(subject, &kind) => {
+                Some(Error::Forbidden { reason: Refusal::Prerequisite, message: message.clone() })
+            }
             404 if self.reason == "NotFound" => not_found(subject, &kind, &name),
             409 if self.reason == "AlreadyExists" => Some(Error::AlreadyExists { object: subject.describe() }),
             // Parallel writes in a namespace with a quota race to update the quota's own record.
@@ -187,9 +193,20 @@ fn refusal(message: &str, causes: &[Cause]) -> Refusal {
         Refusal::Rbac
     } else if says("serviceaccount \"default\" not found") || says("status unknown for quota") {
         Refusal::NamespaceUnprepared
+    } else if says("error looking up service account")
+        || says("no PriorityClass with name")
+        || (says("RuntimeClass \"") && says("not found"))
+    {
+        Refusal::Prerequisite
     } else {
         Refusal::Admission
     }
+}
+
+/// Only a user who may bind any role can bind one that does not exist.
+fn is_missing_role(subject: Subject<'_>, resource: &str) -> bool {
+    matches!(resource, "roles" | "clusterroles")
+        && matches!(subject, Subject::Object(object) if object.kind().kind.ends_with("RoleBinding"))
 }
 
 fn not_found(subject: Subject<'_>, resource: &str, name: &str) -> Option<Error> {

@@ -40,6 +40,11 @@ pub struct Cause {
 }
 
 impl Invalid {
+    /// Whether a new object with the same content would pass.
+    pub fn is_only_immutable(&self) -> bool {
+        self.causes.iter().all(Cause::is_immutable)
+    }
+
     /// The fields that were rejected because only a new object can have another value in them.
     pub fn immutable_fields(&self) -> Vec<&str> {
         let mut fields: Vec<&str> =

@@ -57,6 +57,9 @@ pub enum Error {
     Unauthorized { server: String },
     #[error("{message}")]
     WebhookUnreachable { message: String },
+    /// A webhook that has side effects matches the request.
+    #[error("{message}")]
+    DryRunUnsupported { message: String },
     /// 410: the `resourceVersion` of a watch, or the token of a paged list, is too old. List again.
     #[error("{message}")]
     Expired { message: String },
@@ -114,6 +117,8 @@ pub enum Refusal {
     Admission,
     /// A controller has yet to prepare the namespace: its default ServiceAccount, or the status of a quota.
     NamespaceUnprepared,
+    /// The object names a ServiceAccount, a class or a role that does not exist.
+    Prerequisite,
 }
 
 /// A field that an apply would change and another manager owns.

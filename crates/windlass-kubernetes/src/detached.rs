@@ -1,0 +1,124 @@
+//! A provider whose cluster cannot be contacted. It works from inputs and state alone.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use windlass_engine::{
+    Checked, Deletion, Diff, Found, Identity, Observation, Provider, ProviderError, Reporter, Transition, Written,
+};
+use windlass_kube::Scope;
+use windlass_model::{Map, Resource, Urn};
+
+use crate::compare::compare_offline;
+use crate::inputs::{Declared, Placement, group_kind, metadata_text};
+use crate::scopes::Definitions;
+use crate::settings::Settings;
+use crate::{invoke, predict};
+
+pub enum Absence {
+    /// A preview does not know the kubeconfig yet.
+    Unknown,
+    /// It does not answer, for this reason, and the settings say to go on.
+    Unreachable(String),
+}
+
+pub struct Detached {
+    absence: Absence,
+    settings: Settings,
+    definitions: Arc<Definitions>,
+}
+
+impl Detached {
+    pub fn new(absence: Absence, settings: Settings, definitions: Arc<Definitions>) -> Self {
+        Self { absence, settings, definitions }
+    }
+
+    fn no_cluster(&self) -> ProviderError {
+        ProviderError::rejected(match &self.absence {
+            Absence::Unknown => "the cluster is not known yet",
+            Absence::Unreachable(cause) => cause,
+        })
+    }
+
+    fn takes_all_for_gone(&self) -> bool {
+        matches!(self.absence, Absence::Unreachable(_)) && self.settings.delete_unreachable
+    }
+}
+
+#[async_trait]
+impl Provider for Detached {
+    async fn check(
+        &self,
+        urn: &Urn,
+        old: Option<&Resource>,
+        inputs: Map,
+        reporter: &Reporter,
+    ) -> Result<Checked, ProviderError> {
+        if let Some(old) =
+            old.filter(|_| matches!(self.absence, Absence::Unreachable(_)) && self.settings.skip_unreachable)
+        {
+            return Ok(Checked {
+                inputs: old.inputs.clone(),
+                identity: old.key.clone().map_or(Identity::None, Identity::Named),
+            });
+        }
+        let declared = Declared::new(urn, old, inputs, &self.definitions, reporter)?;
+        // What only the cluster could say is taken to be as it was.
+        let old_key = old.and_then(|old| old.key.as_ref());
+        let old_scope = old_key.map(|key| if key.namespace.is_some() { Scope::Namespaced } else { Scope::Cluster });
+        let old_namespace = old.and_then(|old| metadata_text(&old.inputs, "namespace"));
+        Ok(declared.place(|inputs| Placement {
+            cluster: old_key.map(|key| key.cluster.as_str()),
+            default_namespace: self.settings.namespace.as_deref().or(old_namespace),
+            scope: group_kind(inputs).and_then(|kind| self.definitions.offline_scope(&kind)).or(old_scope),
+        }))
+    }
+
+    async fn observe(&self, _: &Resource) -> Result<Option<Observation>, ProviderError> {
+        Ok((!self.takes_all_for_gone()).then(Observation::default))
+    }
+
+    async fn diff(&self, transition: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
+        Ok(compare_offline(transition, &self.settings))
+    }
+
+    async fn preview_create(&self, new: &Resource, _: bool, _: &Reporter) -> Result<Map, ProviderError> {
+        Ok(predict::created(&new.inputs, None))
+    }
+
+    async fn create(&self, _: &Resource, _: &[Arc<Resource>]) -> Result<Written, ProviderError> {
+        Err(self.no_cluster())
+    }
+
+    async fn update(&self, _: Transition<'_>) -> Result<Written, ProviderError> {
+        Err(self.no_cluster())
+    }
+
+    async fn delete(&self, _: &Resource) -> Result<Deletion, ProviderError> {
+        if self.takes_all_for_gone() { Ok(Deletion::Gone) } else { Err(self.no_cluster()) }
+    }
+
+    async fn recover(&self, _: &Resource) -> Result<Option<Written>, ProviderError> {
+        match self.absence {
+            Absence::Unreachable(_) if !self.settings.delete_unreachable => Err(self.no_cluster()),
+            _ => Ok(None),
+        }
+    }
+
+    async fn read(&self, _: &Urn, _: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
+        match self.absence {
+            // With no outputs, all of them are unknown to the program.
+            Absence::Unknown => Ok(Some(Found {
+                key: None,
+                uid: None,
+                inputs: declared.cloned().unwrap_or_default(),
+                outputs: Map::new(),
+            })),
+            Absence::Unreachable(_) => Err(self.no_cluster()),
+        }
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
+        invoke::invoke(token, arguments, &self.definitions)
+    }
+}

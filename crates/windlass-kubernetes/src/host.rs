@@ -1,0 +1,147 @@
+//! Starts a provider from its configuration.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use windlass_engine::{ProviderError, ProviderHost, Reporter, StartRequest, Started};
+use windlass_kube::{Access, Cluster, ConnectionSettings, RequestSlots};
+use windlass_model::{Map, Value};
+
+use crate::detached::{Absence, Detached};
+use crate::live::{Contact, Live, is_unreachable};
+use crate::render::Renderer;
+use crate::scopes::Definitions;
+use crate::settings::{Settings, with_credentials_secret};
+
+/// The settings that decide where objects go.
+const DESTINATION: [&str; 5] = ["kubeconfig", "context", "cluster", "clusterIdentifier", "renderYamlToDirectory"];
+
+pub struct HostOptions {
+    /// How many requests may be in flight, over all providers.
+    pub parallel: usize,
+    /// A kubeconfig that every provider uses, whatever its own settings say.
+    pub redirect: Option<PathBuf>,
+}
+
+pub struct Host {
+    slots: RequestSlots,
+    redirect: Option<PathBuf>,
+    /// A preview's idea of what has changed must not carry over to the update after it.
+    previewed: Arc<Definitions>,
+    applied: Arc<Definitions>,
+}
+
+impl Host {
+    pub fn new(options: HostOptions) -> Self {
+        let HostOptions { parallel, redirect } = options;
+        Self { slots: RequestSlots::new(parallel), redirect, previewed: Arc::default(), applied: Arc::default() }
+    }
+
+    fn settings(&self, request: &StartRequest<'_>) -> Result<Settings, ProviderError> {
+        let mut settings = Settings::parse(request.config, |name| std::env::var(name).ok())?;
+        for key in &settings.unrecognised {
+            request.reporter.warn(format!("the Kubernetes provider has no setting `{key}`, so it is ignored"));
+        }
+        if settings.client_side {
+            request
+                .reporter
+                .info("enableServerSideApply is off: objects are still applied server-side, and conflicts are forced");
+        }
+        if let Some(kubeconfig) = &self.redirect {
+            settings.kubeconfig = Some(kubeconfig.to_string_lossy().into_owned());
+            (settings.context, settings.cluster, settings.render_directory) = (None, None, None);
+        }
+        Ok(settings)
+    }
+
+    async fn connect(&self, settings: &Settings, request: &StartRequest<'_>) -> windlass_kube::Result<Cluster> {
+        let (reporter, quiet) = (request.reporter.about(None), settings.quiet_deprecations);
+        let cluster = Cluster::connect(ConnectionSettings {
+            kubeconfig: settings.kubeconfig.clone(),
+            context: settings.context.clone(),
+            cluster: settings.cluster.clone(),
+            request_timeout: settings.client.timeout,
+            qps: settings.client.qps,
+            burst: settings.client.burst,
+            slots: self.slots.clone(),
+            access: if request.preview { Access::Preview } else { Access::ReadWrite },
+            on_warning: Some(Arc::new(move |warning| {
+                if !(quiet && warning.contains("deprecated")) {
+                    reporter.warn(warning);
+                }
+            })),
+        })
+        .await?;
+        conceal(request.reporter, cluster.credential_secrets());
+        Ok(cluster)
+    }
+}
+
+#[async_trait]
+impl ProviderHost for Host {
+    async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError> {
+        if request.package != "kubernetes" {
+            return Err(ProviderError::rejected(format!(
+                "there is no provider for `{}`: only Kubernetes is built in, and provider plugins are not supported yet",
+                request.package
+            )));
+        }
+        let settings = self.settings(&request)?;
+        if settings.strict {
+            check_strict(request.config)?;
+        }
+        let definitions = if request.preview { &self.previewed } else { &self.applied }.clone();
+        let config = with_credentials_secret(request.config);
+        let started = |provider, switched| Ok(Started { provider, config, switched });
+
+        let is_unknown = |key: &&str| request.config.get(*key).is_some_and(Value::contains_unknown);
+        if DESTINATION.iter().any(is_unknown) && self.redirect.is_none() {
+            request.reporter.info("the cluster is not known yet, so its objects are previewed without contacting it");
+            return started(Arc::new(Detached::new(Absence::Unknown, settings, definitions)), false);
+        }
+        if let Some(directory) = settings.render_directory.clone() {
+            let renderer = Renderer::new(directory, settings, definitions);
+            let switched = renderer.is_new_to(request.resources);
+            return started(Arc::new(renderer), switched);
+        }
+
+        let cluster = self.connect(&settings, &request).await;
+        let mut live = Live::new(cluster.clone(), settings.clone(), definitions.clone(), &request);
+        live.namespace_is_unknown = is_unknown(&"namespace");
+        if request.resources.is_empty() {
+            // A provider may be used only for functions, so nothing is contacted before its first object.
+            return match cluster {
+                Err(error) if settings.names_a_cluster() => Err(ProviderError::rejected(error.to_string())),
+                _ => started(Arc::new(live), false),
+            };
+        }
+        let may_switch = request.may_switch || identifier_changed(&settings, request.previous_config);
+        match live.recognise(request.resources, may_switch).await {
+            Ok(Contact::Same) => started(Arc::new(live), false),
+            Ok(Contact::Switched) => started(Arc::new(live), true),
+            Ok(Contact::Refused(message)) => Err(ProviderError::rejected(message)),
+            Err(error) if is_unreachable(&error) && (settings.delete_unreachable || settings.skip_unreachable) => {
+                request.reporter.warn(format!("{error}; going on without it, as the provider's settings ask"));
+                started(Arc::new(Detached::new(Absence::Unreachable(error.to_string()), settings, definitions)), false)
+            }
+            Err(error) => Err(ProviderError::rejected(error.to_string())),
+        }
+    }
+}
+
+fn conceal(reporter: &Reporter, secrets: &[String]) {
+    reporter.conceal(&secrets.iter().map(|secret| Value::from(secret.as_str()).into_secret()).collect::<Vec<_>>());
+}
+
+fn identifier_changed(settings: &Settings, previous: Option<&Map>) -> bool {
+    let before = previous.and_then(|config| config.get("clusterIdentifier")?.as_str());
+    before.zip(settings.cluster_identifier.as_deref()).is_some_and(|(before, now)| before != now)
+}
+
+fn check_strict(config: &Map) -> Result<(), ProviderError> {
+    match ["kubeconfig", "context"].iter().find(|key| !config.contains_key(**key)) {
+        Some(key) => Err(ProviderError::rejected(format!("`strictMode` needs the provider to set `{key}`"))),
+        None => Ok(()),
+    }
+}

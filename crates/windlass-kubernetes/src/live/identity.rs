@@ -1,0 +1,114 @@
+//! Which cluster a provider has reached, and whether it is the one that holds the stack's objects.
+
+use std::sync::Arc;
+
+use windlass_engine::{FailureKind, ProviderError};
+use windlass_kube::{Cluster, Error, Waiter};
+use windlass_model::{Resource, Stage};
+
+use super::{Live, Session, uid_of};
+use crate::inputs::text;
+use crate::outputs::{CLUSTER, SERVER};
+use crate::render::DIRECTORY_PREFIX;
+
+/// Starts the identity of a cluster whose `kube-system` we may not read.
+const UNVERIFIED: &str = "unverified:";
+/// How many of our objects may be missing before we take the cluster for another one.
+const WITNESSES: usize = 64;
+
+pub enum Contact {
+    Same,
+    Switched,
+    Refused(String),
+}
+
+/// The identity of the cluster that a resource was written to.
+pub fn home_of(resource: &Resource) -> Option<&str> {
+    resource.key.as_ref().map(|key| key.cluster.as_str()).or_else(|| text(&resource.outputs, CLUSTER))
+}
+
+impl Live {
+    /// Makes first contact. A failure here is the same for every resource, so it ends the run.
+    pub(super) async fn session(&self) -> Result<&Session, ProviderError> {
+        let open = async || {
+            let cluster = self.cluster.clone()?;
+            let identity = cluster.identity().await?.unwrap_or_else(|| format!("{UNVERIFIED}{}", cluster.server()));
+            Ok(Session::new(cluster, identity))
+        };
+        let session = self.session.get_or_init(open).await.as_ref();
+        session.map_err(|error| ProviderError { kind: FailureKind::Unusable, message: error.to_string() })
+    }
+
+    /// The session, if it is with the cluster that holds `resource`.
+    pub(super) async fn session_for(&self, resource: &Resource) -> Result<&Session, ProviderError> {
+        let session = self.session().await?;
+        match home_of(resource) {
+            Some(home) if home != session.identity => Err(ProviderError::rejected(format!(
+                "it is on another cluster than the one at {}",
+                session.cluster.server()
+            ))),
+            _ => Ok(session),
+        }
+    }
+
+    /// Makes first contact for a provider that has `resources` already.
+    pub async fn recognise(&mut self, resources: &[Arc<Resource>], may_switch: bool) -> Result<Contact, Error> {
+        let cluster = self.cluster.clone()?;
+        let actual = cluster.identity().await?;
+        let Some((sample, recorded)) = resources.iter().find_map(|resource| Some((resource, home_of(resource)?)))
+        else {
+            return Ok(Contact::Same);
+        };
+        let mut session = Session::new(cluster, recorded.to_owned());
+        let rendered = recorded.starts_with(DIRECTORY_PREFIX);
+        let same = match &actual {
+            _ if rendered => false,
+            Some(actual) if !recorded.starts_with(UNVERIFIED) => actual == recorded,
+            _ => session.holds_any(resources).await?,
+        };
+        if !same && !may_switch && !rendered {
+            return Ok(Contact::Refused(refusal(sample, recorded, session.cluster.server(), actual.as_deref())));
+        }
+        if !same {
+            session.identity = actual.unwrap_or_else(|| format!("{UNVERIFIED}{}", uuid::Uuid::new_v4()));
+        }
+        self.session = Ok(session).into();
+        Ok(if same { Contact::Same } else { Contact::Switched })
+    }
+}
+
+impl Session {
+    fn new(cluster: Cluster, identity: String) -> Self {
+        Self { waiter: Waiter::new(cluster.clone()), cluster, identity }
+    }
+
+    /// A UID is unique in the world, so one object of ours proves the cluster. With none to look for, nothing is at stake.
+    async fn holds_any(&self, resources: &[Arc<Resource>]) -> Result<bool, Error> {
+        let expected = |resource: &&Arc<Resource>| {
+            resource.uid.is_some() && !matches!(resource.stage, Stage::Deleting | Stage::Deleted)
+        };
+        let witnesses: Vec<_> = resources.iter().filter(expected).take(WITNESSES).collect();
+        for witness in &witnesses {
+            match self.fetch(&witness.inputs).await {
+                Ok(Some((_, found))) if uid_of(&found) == witness.uid.as_deref() => return Ok(true),
+                Ok(_) | Err(Error::Forbidden { .. } | Error::Unavailable { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(witnesses.is_empty())
+    }
+}
+
+fn refusal(sample: &Resource, recorded: &str, server: &str, actual: Option<&str>) -> String {
+    let was_at = text(&sample.outputs, SERVER).map(|server| format!(" at {server}")).unwrap_or_default();
+    let evidence = match actual {
+        Some(actual) if !recorded.starts_with(UNVERIFIED) => {
+            format!("its kube-system has the UID {actual}, not {recorded}")
+        }
+        _ => "none of the stack's objects is there".to_owned(),
+    };
+    format!(
+        "the stack was deployed to the cluster{was_at}, and the cluster at {server} is another one: {evidence}.\n\
+         Check the kubeconfig and its context. To move the stack there on purpose, run `up` with --switch-cluster."
+    )
+}

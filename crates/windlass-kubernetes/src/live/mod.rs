@@ -1,0 +1,215 @@
+//! The provider for a cluster that can be contacted.
+
+mod body;
+mod check;
+mod failure;
+mod identity;
+mod observe;
+mod prefetch;
+mod read;
+mod rehearse;
+mod remove;
+mod write;
+
+use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use serde_json::Value as Json;
+use tokio::sync::OnceCell;
+use windlass_engine::{
+    Checked, Deletion, Diff, Found, NotReady, Observation, Provider, ProviderError, Reporter, StartRequest, Transition,
+    Written,
+};
+use windlass_kube::{Cluster, Criteria, Error, ObjectRef, Progress, Readiness, Waiter};
+use windlass_model::{Map, Resource, Urn};
+
+pub use failure::is_unreachable;
+pub use identity::Contact;
+
+use crate::annotations::Annotations;
+use crate::inputs::{group_kind, metadata_text, text};
+use crate::scopes::Definitions;
+use crate::settings::Settings;
+use crate::{invoke, outputs};
+use prefetch::Prefetch;
+
+pub struct Live {
+    cluster: Result<Cluster, Error>,
+    session: OnceCell<Result<Session, Error>>,
+    settings: Settings,
+    pub namespace_is_unknown: bool,
+    preview: bool,
+    /// The stack's field manager.
+    manager: String,
+    definitions: Arc<Definitions>,
+    prefetch: Prefetch,
+    /// The object UIDs and managers that Patch resources have written in this run.
+    patched: Mutex<HashSet<(String, String)>>,
+    said_validation_is_skipped: AtomicBool,
+}
+
+/// A cluster that has answered and said which one it is.
+struct Session {
+    cluster: Cluster,
+    identity: String,
+    waiter: Waiter,
+}
+
+impl Live {
+    pub fn new(
+        cluster: Result<Cluster, Error>,
+        settings: Settings,
+        definitions: Arc<Definitions>,
+        request: &StartRequest<'_>,
+    ) -> Self {
+        let stack_id: String = request.lineage.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        Self {
+            cluster,
+            session: OnceCell::new(),
+            settings,
+            namespace_is_unknown: false,
+            preview: request.preview,
+            manager: format!("windlass-{stack_id}"),
+            definitions,
+            prefetch: Prefetch::new(request.resources),
+            patched: Mutex::default(),
+            said_validation_is_skipped: AtomicBool::new(false),
+        }
+    }
+
+    /// `None` if the object is not to be waited for.
+    fn criteria(&self, inputs: &Map) -> Option<Criteria> {
+        let annotations = Annotations::of(inputs);
+        let wait_for = annotations.wait_for().ok().flatten();
+        (!annotations.skip_await()).then_some(Criteria { wait_for, await_all: self.settings.await_all })
+    }
+
+    /// Why `object` is not ready, if it is not.
+    async fn unready(&self, session: &Session, target: &ObjectRef, object: &Json, inputs: &Map) -> Option<String> {
+        match session.waiter.is_ready(target, object, &self.criteria(inputs)?).await {
+            Ok(Readiness::Ready) => None,
+            Ok(Readiness::Waiting(why) | Readiness::Failed(why)) => Some(why),
+            Err(error) => Some(error.to_string()),
+        }
+    }
+}
+
+impl Session {
+    /// The address at which to write `object`: its own API version, and no other.
+    async fn address(&self, object: &Map) -> Result<ObjectRef, Error> {
+        let [api_version, kind] = ["apiVersion", "kind"].map(|key| text(object, key).unwrap_or_default());
+        let served = self.cluster.resolve(api_version, kind).await?;
+        served.locate(metadata_text(object, "namespace"), metadata_text(object, "name").unwrap_or_default())
+    }
+
+    /// Makes a request about an object that exists, through another API version if its own is no longer served.
+    /// `None` means that nothing serves its kind any more.
+    async fn wherever_served<T, F>(&self, object: &Map, request: impl Fn(ObjectRef) -> F) -> Result<Option<T>, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        match async { request(self.address(object).await?).await }.await {
+            Err(Error::NotServed { .. }) => {}
+            result => return result.map(Some),
+        }
+        let Some(kind) = group_kind(object) else { return Ok(None) };
+        let Some(served) = self.cluster.resolve_any(&kind).await? else { return Ok(None) };
+        let target =
+            served.locate(metadata_text(object, "namespace"), metadata_text(object, "name").unwrap_or_default())?;
+        request(target).await.map(Some)
+    }
+
+    async fn fetch(&self, object: &Map) -> Result<Option<(ObjectRef, Json)>, Error> {
+        let get = |target| async move { Ok(self.cluster.get(&target).await?.map(|found| (target, found))) };
+        Ok(self.wherever_served(object, get).await?.flatten())
+    }
+}
+
+fn uid_of(object: &Json) -> Option<&str> {
+    object["metadata"]["uid"].as_str()
+}
+
+fn is_terminating(object: &Json) -> bool {
+    object["metadata"]["deletionTimestamp"].is_string()
+}
+
+fn report_to(reporter: &Reporter) -> impl FnMut(Progress) + use<'_> {
+    |progress| match progress {
+        Progress::Status(message) => reporter.progress(&message, false),
+        Progress::Problem(message) => reporter.progress(&message, true),
+    }
+}
+
+#[async_trait]
+impl Provider for Live {
+    async fn check(
+        &self,
+        urn: &Urn,
+        old: Option<&Resource>,
+        inputs: Map,
+        reporter: &Reporter,
+    ) -> Result<Checked, ProviderError> {
+        self.check_inputs(urn, old, inputs, reporter).await
+    }
+
+    async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        self.observe_object(resource).await
+    }
+
+    async fn diff(&self, transition: Transition<'_>, reporter: &Reporter) -> Result<Diff, ProviderError> {
+        self.rehearse_update(transition, reporter).await
+    }
+
+    async fn preview_create(&self, new: &Resource, replacing: bool, reporter: &Reporter) -> Result<Map, ProviderError> {
+        self.rehearse_create(new, replacing, reporter).await
+    }
+
+    async fn create(&self, new: &Resource, dependencies: &[Arc<Resource>]) -> Result<Written, ProviderError> {
+        self.create_object(new, dependencies).await
+    }
+
+    async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
+        self.update_object(transition).await
+    }
+
+    async fn await_ready(&self, resource: &Resource, created: bool, reporter: &Reporter) -> Result<Map, NotReady> {
+        let Resource { inputs, outputs: recorded, options, .. } = resource;
+        let Some(criteria) = self.criteria(inputs) else { return Ok(recorded.clone()) };
+        let failed = |message| NotReady { message, outputs: None };
+        let session = self.session().await.map_err(|error| failed(error.message))?;
+        let target = session.address(inputs).await.map_err(|error| failed(error.to_string()))?;
+        let timeout =
+            Annotations::of(inputs).timeout(if created { options.timeouts.create } else { options.timeouts.update });
+        let outputs = |live| outputs::from_live(live, inputs, recorded);
+        match session
+            .waiter
+            .until_ready(&target, outputs::to_live(recorded), &criteria, timeout, report_to(reporter))
+            .await
+        {
+            Ok(ready) => Ok(outputs(ready)),
+            Err(error) => Err(NotReady { message: error.to_string(), outputs: error.last_seen.map(outputs) }),
+        }
+    }
+
+    async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError> {
+        self.delete_object(resource).await
+    }
+
+    async fn await_gone(&self, resource: &Resource, reporter: &Reporter) -> Result<(), ProviderError> {
+        self.await_removal(resource, reporter).await
+    }
+
+    async fn recover(&self, intent: &Resource) -> Result<Option<Written>, ProviderError> {
+        self.find_own(intent).await
+    }
+
+    async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
+        self.read_by_id(urn, id, declared).await
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
+        invoke::invoke(token, arguments, &self.definitions)
+    }
+}

@@ -1,0 +1,164 @@
+//! Compares a resource in the state with its live object.
+
+use serde_json::Value as Json;
+use windlass_engine::{Found, Observation, ProviderError};
+use windlass_kube::fields::{self, FieldChange, FieldPath, Position};
+use windlass_kube::{Error, ObjectRef};
+use windlass_model::{FieldDrift, Map, PropertyPath, Resource, Role, Segment, Value, map_to_json};
+
+use super::failure::read_failed;
+use super::identity::home_of;
+use super::{Live, Session, is_terminating, uid_of};
+use crate::inputs::{is_core, metadata_text, text};
+use crate::outputs::{self, DRIFTED, FIELD_MANAGER};
+
+impl Live {
+    pub(super) async fn observe_object(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if resource.role == Role::External {
+            let found =
+                self.read_by_id(&resource.urn, resource.id.as_deref().unwrap_or_default(), Some(&Map::new())).await?;
+            let refreshed = |found| Some(Found { uid: None, inputs: resource.inputs.clone(), ..found });
+            return Ok(found.map(|found| Observation { refreshed: refreshed(found), ..Observation::default() }));
+        }
+        let session = self.session().await?;
+        if resource.key.is_none() && home_of(resource).is_some_and(|home| home != session.identity) {
+            // A Patch on the cluster that the provider has left. Its diff replaces it.
+            return Ok(Some(Observation::default()));
+        }
+        let session = self.session_for(resource).await?;
+        let Some((target, live)) = self.fetch_cheaply(session, &resource.inputs).await.map_err(read_failed)? else {
+            return Ok(None);
+        };
+
+        let manager = text(&resource.outputs, FIELD_MANAGER).unwrap_or(&self.manager);
+        let is_recorded = |key| live["metadata"][key].as_str() == metadata_text(&resource.outputs, key);
+        // A restore from a backup changes the UID and keeps the field managers. Any other object of this name is not ours.
+        if !is_recorded("uid") && fields::applied_by(&live, manager).is_none() {
+            return Ok(None);
+        }
+        let unready = self.unready(session, &target, &live, &resource.inputs).await;
+        let mut observation = Observation { unready, terminating: is_terminating(&live), ..Observation::default() };
+        if !(is_recorded("uid") && is_recorded("resourceVersion")) {
+            let (found, drift) = compare(resource, live, manager);
+            (observation.refreshed, observation.drift) = (Some(found), drift);
+        }
+        Ok(Some(observation))
+    }
+
+    async fn fetch_cheaply(&self, session: &Session, object: &Map) -> Result<Option<(ObjectRef, Json)>, Error> {
+        if let Ok(target) = session.address(object).await
+            && let Some(listed) = self.prefetch.take(&session.cluster, object, &target).await
+        {
+            return Ok(Some((target, listed)));
+        }
+        session.fetch(object).await
+    }
+}
+
+pub fn drifted_paths(resource: &Resource) -> Vec<FieldPath> {
+    resource
+        .outputs
+        .get(DRIFTED)
+        .and_then(Value::to_json)
+        .and_then(|paths| serde_json::from_value(paths).ok())
+        .unwrap_or_default()
+}
+
+/// The resource as a refresh records it, and its drift. Declared fields that were changed get their live values in the
+/// inputs, so that the next diff with the program shows them, and an update puts them right.
+fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldDrift>) {
+    let recorded = outputs::to_live(&resource.outputs);
+    let mut drifted = drifted_paths(resource);
+    let comparable = recorded["apiVersion"] == live["apiVersion"];
+    let changes = if comparable { fields::drift(&recorded, &live, manager, &drifted) } else { Vec::new() };
+
+    let (mut inputs, mut drift) = (resource.inputs.clone(), Vec::new());
+    for change in changes {
+        // Found afresh each time, since a removal moves the later items of a list.
+        let (positions, declared) = change.path.locate(&map_to_json(&inputs).unwrap_or_default());
+        let path: PropertyPath = positions.into_iter().map(segment).collect();
+        let is_ignored = resource.options.ignore_changes.iter().any(|ignored| ignored.covers(&path));
+        if is_ignored || (change.recorded.is_some() && !declared) {
+            continue;
+        }
+        let secret = is_secret(resource, &change.path, &path, &inputs, declared);
+        let shown =
+            |value: Option<Json>| value.map(Value::from).map(|value| if secret { value.into_secret() } else { value });
+        let FieldChange { path: field, recorded, live, manager, time } = change;
+        let (recorded, live) = (shown(recorded), shown(live));
+        drift.push(FieldDrift {
+            field: field.to_string(),
+            recorded: recorded.clone(),
+            live: live.clone(),
+            manager,
+            time,
+        });
+        if recorded.is_some() {
+            path.set(&mut inputs, live);
+            drifted.push(field);
+        }
+    }
+
+    let mut private = resource.outputs.clone();
+    if !drifted.is_empty() {
+        drifted.sort();
+        drifted.dedup();
+        let paths = Value::from(serde_json::json!(drifted));
+        // A path names list items by their keys, and a key may be secret.
+        let keyed_by_secret =
+            PropertyPath::of_keys(["metadata", "managedFields"]).get(&private).is_some_and(|it| it.is_secret());
+        private.insert(DRIFTED.into(), if keyed_by_secret { paths.into_secret() } else { paths });
+    }
+    let uid = resource.uid.as_ref().and(uid_of(&live)).map(str::to_owned);
+    (
+        Found { key: resource.key.clone(), uid, outputs: outputs::from_live(live, &resource.inputs, &private), inputs },
+        drift,
+    )
+}
+
+fn segment(position: Position) -> Segment {
+    match position {
+        Position::Member(key) => Segment::Key(key),
+        Position::Item(index) => Segment::Index(index),
+    }
+}
+
+/// `nearest` is the field's own path into `inputs` if it is `declared`, and otherwise that of its closest ancestor there.
+fn is_secret(resource: &Resource, field: &FieldPath, nearest: &PropertyPath, inputs: &Map, declared: bool) -> bool {
+    let field = field.to_string();
+    let top = field.split(['.', '[']).next().unwrap_or_default();
+    (is_core(inputs, "Secret") && top == "data")
+        || resource.options.additional_secret_outputs.iter().any(|name| name == top)
+        || nearest.get(inputs).is_some_and(|value| if declared { value.contains_secret() } else { value.is_secret() })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_model::map_from_json;
+
+    use super::*;
+
+    fn config_map(data: Json, owned: Json) -> Json {
+        let ours = json!({"manager": "us", "operation": "Apply", "fieldsV1": {"f:data": owned}});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data, "metadata": {"managedFields": [ours]}})
+    }
+
+    #[test]
+    fn drift_keeps_secrets_and_passes_over_ignored_fields() {
+        let data = json!({"open": "1", "secret": "1", "ignored": "1", "removed": "1"});
+        let mut resource = Resource::new("urn:pulumi:s::p::t::n".parse().unwrap(), Role::Managed);
+        resource.inputs = map_from_json(json!({"data": data}));
+        PropertyPath::of_keys(["data", "secret"]).set(&mut resource.inputs, Some(Value::from("1").into_secret()));
+        resource.outputs =
+            map_from_json(config_map(data, json!({"f:open": {}, "f:secret": {}, "f:ignored": {}, "f:removed": {}})));
+        resource.options.ignore_changes = vec!["data.ignored".parse().unwrap()];
+
+        let (found, drift) =
+            compare(&resource, config_map(json!({"open": "2", "secret": "2", "ignored": "2"}), json!({})), "us");
+        let lines: Vec<_> = drift.iter().map(|it| format!("{} {:?}", it.field, it.live)).collect();
+        assert_eq!(lines, [r#"data.open Some("2")"#, "data.removed None", "data.secret Some([secret])"]);
+        assert_eq!(found.inputs["data"].to_string(), r#"{"ignored": "1", "open": "2", "secret": [secret]}"#);
+        assert_eq!(drifted_paths(&Resource { outputs: found.outputs, ..resource }).len(), 3);
+    }
+}

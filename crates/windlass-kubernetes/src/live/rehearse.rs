@@ -1,0 +1,193 @@
+//! Asks the server, with a dry run, what a write would do: whether it is valid, changes anything, or needs a new object.
+
+use std::sync::atomic::Ordering;
+
+use serde_json::Value as Json;
+use windlass_engine::{Diff, FailureKind, ProviderError, Reporter, Transition};
+use windlass_kube::{ApplyOptions, Error, Refusal, fields};
+use windlass_model::{Map, Reason, Resource, Stage, Value};
+
+use super::body::known_part;
+use super::identity::home_of;
+use super::write::{Applied, Mode};
+use super::{Live, Session};
+use crate::compare::{Comparison, compare, with_prediction};
+use crate::inputs::{group_kind, metadata_text, text};
+use crate::scopes::{built_in_scope, is_definition};
+use crate::token::is_patch;
+use crate::{immutable, outputs, predict};
+
+impl Live {
+    pub(super) async fn rehearse_create(
+        &self,
+        new: &Resource,
+        replacing: bool,
+        reporter: &Reporter,
+    ) -> Result<Map, ProviderError> {
+        let session = self.session().await?;
+        self.note_definition(new);
+        let echo = || Ok(predict::created(&new.inputs, None));
+        if replacing || !self.is_rehearsable(session, new).await? {
+            return echo();
+        }
+        match self.apply_new(session, new, &[], Mode::DryRun).await {
+            Ok(Applied { object, .. }) => {
+                let exists = object["metadata"]["resourceVersion"].as_str().is_some_and(|version| !version.is_empty());
+                let answer = outputs::from_live(object, &new.inputs, &Map::new());
+                Ok(if exists {
+                    predict::updated(&answer.clone(), &new.inputs, &[], Some(answer))
+                } else {
+                    predict::created(&new.inputs, Some(answer))
+                })
+            }
+            // The object to patch may be one that this run creates, and a patch alone is seldom a valid object.
+            Err(Error::Invalid(_))
+                if is_patch(&new.urn, &new.inputs) && matches!(session.fetch(&new.inputs).await, Ok(None)) =>
+            {
+                echo()
+            }
+            Err(error) => self.excuse(error, new, reporter).and_then(|()| echo()),
+        }
+    }
+
+    pub(super) async fn rehearse_update(
+        &self,
+        transition: Transition<'_>,
+        reporter: &Reporter,
+    ) -> Result<Diff, ProviderError> {
+        let Transition { old, new, live, adopting, .. } = transition;
+        let session = self.session().await?;
+        let mut comparison = compare(transition, &self.settings);
+        if home_of(old).is_some_and(|home| home != session.identity) {
+            comparison.diff.replace.push(Reason::OtherCluster);
+            return Ok(comparison.diff);
+        }
+        if comparison.is_quiet() && !adopting && old.stage != Stage::Updating {
+            return Ok(comparison.diff);
+        }
+        // The server neither defaults nor normalises plain data, so a dry run before the write would tell nothing new.
+        let plain_edit = !self.preview && immutable::holds_data(&new.inputs) && comparison.immutable.is_empty();
+        let retargeted = is_patch(&new.urn, &new.inputs) && !comparison.diff.replace.is_empty();
+        let (diff, answer) = if live.is_none() || plain_edit || retargeted || !self.is_rehearsable(session, new).await?
+        {
+            (comparison.by_table(), None)
+        } else {
+            self.dry_run(session, transition, comparison, reporter).await?
+        };
+        if !self.preview {
+            return Ok(diff);
+        }
+        if !diff.changes.is_empty() {
+            self.note_definition(new);
+        }
+        Ok(with_prediction(diff, transition, answer, &self.settings))
+    }
+
+    async fn dry_run(
+        &self,
+        session: &Session,
+        transition: Transition<'_>,
+        mut comparison: Comparison,
+        reporter: &Reporter,
+    ) -> Result<(Diff, Option<Map>), ProviderError> {
+        let Transition { old, new, live, .. } = transition;
+        let replaces_anyway = !comparison.diff.replace.is_empty()
+            || comparison
+                .diff
+                .changes
+                .iter()
+                .any(|change| new.options.replace_on_changes.iter().any(|path| path.covers(&change.path)));
+        let mode = if replaces_anyway { Mode::ForcedDryRun } else { Mode::DryRun };
+        match self.apply_change(session, transition, mode).await {
+            Ok(Applied { object, manager, .. }) => {
+                if !replaces_anyway
+                    && live.is_some_and(|live| changes_nothing(&outputs::to_live(live), &object, &manager))
+                {
+                    comparison.diff.changes.clear();
+                }
+                Ok((comparison.diff, Some(outputs::from_live(object, &new.inputs, &old.outputs))))
+            }
+            // With any other fault in it, the new object would be refused after the old one had been deleted.
+            Err(Error::Invalid(invalid)) if invalid.is_only_immutable() && !is_patch(&new.urn, &new.inputs) => {
+                let reasons =
+                    immutable::by_server(&invalid.immutable_fields(), &comparison.immutable, &comparison.diff.changes);
+                comparison.diff.replace.extend(reasons);
+                Ok((comparison.diff, None))
+            }
+            Err(error) => self.excuse(error, new, reporter).map(|()| (comparison.by_table(), None)),
+        }
+    }
+
+    /// False if part of the object is unknown, or its schema is about to change. It is then checked as far as it can be.
+    async fn is_rehearsable(&self, session: &Session, new: &Resource) -> Result<bool, ProviderError> {
+        let Some(kind) = group_kind(&new.inputs) else { return Ok(false) };
+        if self.preview && self.definitions.has_changed(&kind) {
+            return Ok(false);
+        }
+        if !new.inputs.values().any(Value::contains_unknown) {
+            return Ok(true);
+        }
+        let spelling_check = async {
+            let served =
+                session.cluster.resolve(text(&new.inputs, "apiVersion").unwrap_or_default(), &kind.kind).await?;
+            let namespace = metadata_text(&new.inputs, "namespace").unwrap_or(session.cluster.context_namespace());
+            let target = served.locate(Some(namespace), metadata_text(&new.inputs, "name").unwrap_or("unknown"))?;
+            let options = ApplyOptions { manager: &self.manager, force: true, dry_run: true };
+            session.cluster.apply(&target, &known_part(&new.inputs), options).await
+        };
+        match spelling_check.await {
+            Err(error @ Error::UnknownFields(_)) => Err(self.write_failed(error, new)),
+            _ => Ok(false),
+        }
+    }
+
+    fn note_definition(&self, new: &Resource) {
+        if group_kind(&new.inputs).is_some_and(|kind| is_definition(&kind)) {
+            self.definitions.note(&new.inputs, true);
+        }
+    }
+
+    /// Passes over a failed dry run that says nothing of the real write. A preview runs before what the object needs
+    /// is there, and perhaps with fewer rights. An update has no such excuse.
+    fn excuse(&self, error: Error, new: &Resource, reporter: &Reporter) -> Result<(), ProviderError> {
+        let is_custom = group_kind(&new.inputs).is_some_and(|kind| built_in_scope(&kind).is_none());
+        match &error {
+            Error::DryRunUnsupported { .. } => {}
+            _ if !self.preview => return Err(self.dry_run_failed(error, new)),
+            Error::NotServed { .. } if is_custom => {}
+            Error::NamespaceMissing { .. } | Error::Forbidden { reason: Refusal::NamespaceUnprepared, .. } => {}
+            Error::Forbidden { reason: Refusal::Rbac, .. } => {
+                if !self.said_validation_is_skipped.swap(true, Ordering::Relaxed) {
+                    reporter.about(None).warn("server validation was skipped where these credentials may not write");
+                }
+            }
+            Error::Forbidden { reason: Refusal::Prerequisite, .. }
+            | Error::WebhookUnreachable { .. }
+            | Error::Conflict { .. } => {
+                reporter.warn(format!("it cannot be validated yet: {error}"));
+            }
+            _ => return Err(self.dry_run_failed(error, new)),
+        }
+        Ok(())
+    }
+
+    fn dry_run_failed(&self, error: Error, new: &Resource) -> ProviderError {
+        let failure = self.write_failed(error, new);
+        if failure.kind == FailureKind::Uncertain { ProviderError::rejected(failure.message) } else { failure }
+    }
+}
+
+/// Whether an apply would leave the object, and what we own of it, as they are: `0.5` for `500m`, say.
+fn changes_nothing(live: &Json, applied: &Json, manager: &str) -> bool {
+    let content = |object: &Json| {
+        let mut content = object.clone();
+        content.as_object_mut().map(|members| members.remove("status"));
+        if let Some(metadata) = content.get_mut("metadata").and_then(Json::as_object_mut) {
+            metadata.retain(|key, _| !matches!(key.as_str(), "managedFields" | "resourceVersion"));
+        }
+        Value::from(content)
+    };
+    let owned =
+        |object| (fields::applied_by(object, manager), fields::owned_by(object, manager).get("status").cloned());
+    owned(live) == owned(applied) && content(live) == content(applied)
+}

@@ -1,0 +1,87 @@
+//! Deletes an object, or takes a Patch resource's fields off one.
+
+use std::sync::PoisonError;
+
+use windlass_engine::{Deletion, ProviderError, Reporter};
+use windlass_kube::{Error, Propagation};
+use windlass_model::Resource;
+
+use super::failure::read_failed;
+use super::{Live, Session, report_to};
+use crate::annotations::Annotations;
+use crate::inputs::{group_kind, metadata_text, text};
+use crate::outputs::FIELD_MANAGER;
+use crate::token::is_patch;
+
+/// They count as gone only once their pods are. For other kinds that would only add a round trip through the garbage
+/// collector, which removes their dependents either way.
+const POD_OWNERS: [(&str, &str); 7] = [
+    ("", "ReplicationController"),
+    ("apps", "DaemonSet"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    ("batch", "CronJob"),
+    ("batch", "Job"),
+];
+
+fn owns_pods(resource: &Resource) -> bool {
+    group_kind(&resource.inputs)
+        .map(|kind| kind.canonical())
+        .is_some_and(|it| POD_OWNERS.contains(&(&it.group, &it.kind)))
+}
+
+impl Live {
+    pub(super) async fn delete_object(&self, resource: &Resource) -> Result<Deletion, ProviderError> {
+        let session = self.session_for(resource).await?;
+        if is_patch(&resource.urn, &resource.inputs) {
+            return self.unpatch(session, resource).await.map(|()| Deletion::Gone);
+        }
+        let annotations = Annotations::of(&resource.inputs);
+        let usual = if owns_pods(resource) { Propagation::Foreground } else { Propagation::Background };
+        let propagation = annotations.propagation().unwrap_or(usual);
+        let uid = resource.uid.as_deref().unwrap_or_default();
+        let delete = |target| async move { session.cluster.delete(&target, uid, propagation).await };
+        let deletion = session
+            .wherever_served(&resource.inputs, delete)
+            .await
+            .map_err(|error| self.write_failed(error, resource))?;
+        let takes_time = owns_pods(resource) || matches!(text(&resource.inputs, "kind"), Some("Namespace" | "Pod"));
+        Ok(match deletion {
+            Some(windlass_kube::Deletion::Pending) if !(takes_time && annotations.skip_await()) => Deletion::Pending,
+            _ => Deletion::Gone,
+        })
+    }
+
+    async fn unpatch(&self, session: &Session, patch: &Resource) -> Result<(), ProviderError> {
+        let uid = metadata_text(&patch.outputs, "uid").unwrap_or_default();
+        let manager = text(&patch.outputs, FIELD_MANAGER).unwrap_or_default();
+        // Its successor shares its manager, and so has taken its fields already.
+        if self.patched.lock().unwrap_or_else(PoisonError::into_inner).contains(&(uid.to_owned(), manager.to_owned())) {
+            return Ok(());
+        }
+        let release = |target| async move { session.release(&target, Some(uid), manager).await };
+        match session.wherever_served(&patch.inputs, release).await {
+            Ok(_) | Err(Error::UidMismatch { .. } | Error::NotFound { .. } | Error::NamespaceMissing { .. }) => Ok(()),
+            Err(error @ Error::Invalid(_)) => Err(ProviderError::rejected(format!(
+                "the object cannot do without the fields of this patch: {error}. To leave them there, set `retainOnDelete`"
+            ))),
+            Err(error) => Err(self.write_failed(error, patch)),
+        }
+    }
+
+    pub(super) async fn await_removal(&self, resource: &Resource, reporter: &Reporter) -> Result<(), ProviderError> {
+        let session = self.session_for(resource).await?;
+        let served =
+            session.wherever_served(&resource.inputs, |target| async { Ok(target) }).await.map_err(read_failed)?;
+        let Some(target) = served else { return Ok(()) };
+        let timeout = Annotations::of(&resource.inputs).timeout(resource.options.timeouts.delete);
+        let gone = session.waiter.until_gone(
+            &target,
+            resource.uid.as_deref().unwrap_or_default(),
+            timeout,
+            report_to(reporter),
+        );
+        gone.await.map_err(|error| ProviderError::rejected(error.to_string()))
+    }
+}

@@ -1,0 +1,227 @@
+//! Creates and updates, by server-side apply. A dry run takes the same path as the write that it stands for.
+
+use std::sync::{Arc, PoisonError};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use serde_json::{Value as Json, json};
+use windlass_engine::{FailureKind, ProviderError, Transition, Written};
+use windlass_kube::{ApplyOptions, Error, FieldConflict, ObjectRef, fields};
+use windlass_model::{Map, Resource};
+
+use super::body::Body;
+use super::failure::read_failed;
+use super::observe::drifted_paths;
+use super::{Live, Session, is_terminating, uid_of};
+use crate::annotations::Annotations;
+use crate::inputs::{group_kind, text};
+use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, SERVER};
+use crate::rollout;
+use crate::scopes::is_definition;
+use crate::token::is_patch;
+
+/// A takeover is a conditional patch, which loses to any controller that writes in between.
+const TAKEOVER_ATTEMPTS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Write,
+    DryRun,
+    /// A dry run for an object that is to be replaced, so that conflicts with its present owners are beside the point.
+    ForcedDryRun,
+}
+
+/// The result of an apply.
+pub struct Applied {
+    pub target: ObjectRef,
+    pub object: Json,
+    pub manager: String,
+}
+
+impl Live {
+    /// The field manager to write `new` with. A Patch has its own, which it keeps when it is renamed.
+    pub(super) fn manager_for(&self, new: &Resource, old: Option<&Resource>) -> String {
+        if let Some(chosen) = Annotations::of(&new.inputs).field_manager() {
+            return chosen.to_owned();
+        }
+        if !is_patch(&new.urn, &new.inputs) {
+            return self.manager.clone();
+        }
+        let kept = old.filter(|old| Annotations::of(&old.inputs).field_manager().is_none());
+        kept.and_then(|old| text(&old.outputs, FIELD_MANAGER)).map(str::to_owned).unwrap_or_else(|| {
+            format!("{}-{}", self.manager, hex::encode(&digest(&SHA256, new.urn.as_str().as_bytes()).as_ref()[..4]))
+        })
+    }
+
+    fn always_forces(&self, new: &Resource) -> bool {
+        self.settings.force || self.settings.client_side || Annotations::of(&new.inputs).patch_force()
+    }
+
+    pub(super) async fn apply_new(
+        &self,
+        session: &Session,
+        new: &Resource,
+        dependencies: &[Arc<Resource>],
+        mode: Mode,
+    ) -> Result<Applied, Error> {
+        let (cluster, dry_run) = (&session.cluster, mode != Mode::Write);
+        let target = session.address(&new.inputs).await?;
+        let manager = self.manager_for(new, None);
+        let body = || Body::of(new).consuming(dependencies, None);
+        let options = ApplyOptions { manager: &manager, force: self.always_forces(new), dry_run };
+        let object = if is_patch(&new.urn, &new.inputs) {
+            cluster.apply(&target, &known(body(), &manager)?, options).await?
+        } else {
+            match cluster.create(&target, &known(body(), &manager)?, &manager, dry_run).await {
+                Err(exists @ Error::AlreadyExists { .. }) => {
+                    let Some(live) = cluster.get(&target).await?.filter(|live| !is_terminating(live)) else {
+                        return Err(Error::Conflict { message: format!("an earlier {target} is still being deleted") });
+                    };
+                    // Only the stack's own manager proves that we made it. One that the program named could be anyone's.
+                    if fields::applied_by(&live, &self.manager).is_none() && !self.settings.upsert {
+                        return Err(exists);
+                    }
+                    let applied =
+                        cluster.apply(&target, &known(body().only_for(uid_of(&live)), &manager)?, options).await?;
+                    let in_doubt = |error| Error::InDoubt(Box::new(error));
+                    if dry_run {
+                        applied
+                    } else {
+                        session.take_over(&target, applied, &manager).await.map_err(in_doubt)?
+                    }
+                }
+                result => result?,
+            }
+        };
+        Ok(Applied { target, object, manager })
+    }
+
+    pub(super) async fn apply_change(
+        &self,
+        session: &Session,
+        transition: Transition<'_>,
+        mode: Mode,
+    ) -> Result<Applied, Error> {
+        let Transition { old, new, live, adopting, dependencies } = transition;
+        let target = session.address(&new.inputs).await?;
+        let manager = self.manager_for(new, Some(old));
+        let old_manager = text(&old.outputs, FIELD_MANAGER).filter(|old_manager| *old_manager != manager);
+
+        let mut body = Body::of(new).consuming(dependencies, live);
+        if !new.options.ignore_changes.is_empty()
+            && let Some(latest) = session.cluster.get(&target).await?
+        {
+            body = body.ignoring(&latest, old_manager.unwrap_or(&manager));
+        }
+        let body = known(body.only_for(old.uid.as_deref()), &manager)?;
+
+        let force = adopting || mode == Mode::ForcedDryRun || self.always_forces(new);
+        let options = ApplyOptions { manager: &manager, force, dry_run: mode != Mode::Write };
+        let drifted = drifted_paths(old);
+        let is_ours = |conflict: &FieldConflict| {
+            Some(conflict.manager.as_str()) == old_manager
+                || drifted.iter().any(|path| path.contains_conflict(&conflict.field))
+        };
+        let mut object = match session.cluster.apply(&target, &body, options).await {
+            Err(Error::FieldConflicts(mut conflicts)) => {
+                conflicts.retain(|conflict| !is_ours(conflict));
+                if !conflicts.is_empty() {
+                    return Err(Error::FieldConflicts(conflicts));
+                }
+                session.cluster.apply(&target, &body, ApplyOptions { force: true, ..options }).await?
+            }
+            result => result?,
+        };
+        let in_doubt = |error| Error::InDoubt(Box::new(error));
+        if mode == Mode::Write && adopting {
+            object = session.take_over(&target, object, &manager).await.map_err(in_doubt)?;
+        }
+        if let Some(old_manager) = old_manager.filter(|_| mode == Mode::Write) {
+            object = session.release(&target, uid_of(&object), old_manager).await.map_err(in_doubt)?;
+        }
+        Ok(Applied { target, object, manager })
+    }
+
+    pub(super) async fn create_object(
+        &self,
+        new: &Resource,
+        dependencies: &[Arc<Resource>],
+    ) -> Result<Written, ProviderError> {
+        let session = self.session().await?;
+        match self.apply_new(session, new, dependencies, Mode::Write).await {
+            Ok(applied) => Ok(self.written(session, new, applied, Map::new()).await),
+            Err(Error::Conflict { message }) => Err(ProviderError { kind: FailureKind::Premature, message }),
+            Err(error) => Err(self.write_failed(error, new)),
+        }
+    }
+
+    pub(super) async fn update_object(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
+        let Transition { old, new, .. } = transition;
+        let session = self.session_for(old).await?;
+        let applied =
+            self.apply_change(session, transition, Mode::Write).await.map_err(|error| self.write_failed(error, new))?;
+        let revision = rollout::data_revision(old, &new.inputs, &self.settings);
+        Ok(self
+            .written(session, new, applied, revision.map(|it| (DATA_REVISION.into(), it)).into_iter().collect())
+            .await)
+    }
+
+    /// The object that an interrupted create made, which has our field manager on it.
+    pub(super) async fn find_own(&self, intent: &Resource) -> Result<Option<Written>, ProviderError> {
+        let session = self.session_for(intent).await?;
+        let manager = self.manager_for(intent, None);
+        let Some((target, object)) = session.fetch(&intent.inputs).await.map_err(read_failed)? else { return Ok(None) };
+        // One on its way out is what a delete-first replacement left, not what it made.
+        if fields::applied_by(&object, &manager).is_none() || is_terminating(&object) {
+            return Ok(None);
+        }
+        Ok(Some(self.written(session, intent, Applied { target, object, manager }, Map::new()).await))
+    }
+
+    async fn written(&self, session: &Session, new: &Resource, applied: Applied, mut private: Map) -> Written {
+        let Applied { target, object, manager } = applied;
+        let mut uid = uid_of(&object).map(str::to_owned);
+        let defines_kind = group_kind(&new.inputs).is_some_and(|kind| is_definition(&kind));
+        if defines_kind {
+            self.definitions.note(&new.inputs, true);
+        }
+        if is_patch(&new.urn, &new.inputs) {
+            let mut patched = self.patched.lock().unwrap_or_else(PoisonError::into_inner);
+            patched.extend(uid.take().map(|uid| (uid, manager.clone())));
+            private.insert(CLUSTER.into(), session.identity.as_str().into());
+        }
+        private.extend([(FIELD_MANAGER.into(), manager.into()), (SERVER.into(), session.cluster.server().into())]);
+        // An established CRD's new version is not served at once, and only the wait sees to that.
+        let ready = !defines_kind && self.unready(session, &target, &object, &new.inputs).await.is_none();
+        Written {
+            id: target.location().to_string(),
+            uid,
+            ready,
+            outputs: outputs::from_live(object, &new.inputs, &private),
+        }
+    }
+}
+
+impl Session {
+    async fn take_over(&self, target: &ObjectRef, mut object: Json, manager: &str) -> Result<Json, Error> {
+        let mut attempts = 1;
+        loop {
+            let Some(patch) = fields::takeover_patch(&object, manager) else { return Ok(object) };
+            match self.cluster.json_patch(target, &patch, manager).await {
+                Err(Error::Conflict { .. }) if attempts < TAKEOVER_ATTEMPTS => attempts += 1,
+                result => return result,
+            }
+            object = self.cluster.get(target).await?.ok_or_else(|| Error::NotFound { object: target.to_string() })?;
+        }
+    }
+
+    /// Gives up every field of `manager`. Those that nobody else owns are removed, or go back to their defaults.
+    pub(super) async fn release(&self, target: &ObjectRef, uid: Option<&str>, manager: &str) -> Result<Json, Error> {
+        let nothing = json!({"metadata": {"uid": uid}});
+        self.cluster.apply(target, &nothing, ApplyOptions { manager, force: false, dry_run: false }).await
+    }
+}
+
+fn known(body: Body<'_>, manager: &str) -> Result<Json, Error> {
+    body.finish(manager)
+        .ok_or_else(|| Error::Rejected { code: 400, message: "part of the object is not known yet".into() })
+}
