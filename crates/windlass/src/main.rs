@@ -7,7 +7,6 @@ mod compat;
 mod display;
 mod env_vars;
 mod error;
-mod host;
 mod interrupt;
 mod passphrase;
 mod runner;

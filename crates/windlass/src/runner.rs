@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::host::{Host, HostOptions};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
+use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
 use windlass_state::{Backend, Error as StateError, Keyring, StackName};
 
