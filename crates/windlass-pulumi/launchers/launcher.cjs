@@ -71,7 +71,7 @@ function formatErrorsPlainly(load) {
     }
     const original = errors.defaultErrorMessage;
     errors.defaultErrorMessage = (error) => {
-        if (!(Object(error).stack)) {
+        if (!Object(error).stack) {
             return original(error);
         }
         // The SDK hangs a promise on each error that passes through it.
@@ -94,6 +94,7 @@ function dropDebugLogs(load) {
     /** @type {{ EngineClient: { prototype: { log: Log } } }} */
     const { EngineClient } = load("../../proto/engine_grpc_pb");
     const send = EngineClient.prototype.log;
+    /** @type {Log} */
     EngineClient.prototype.log = function (request, done) {
         return request.getSeverity() === DEBUG_SEVERITY ? done() : send.call(this, request, done);
     };

@@ -6,5 +6,7 @@
 mod rig;
 
 mod cli;
+mod programs;
 mod rig_tests;
 mod sandbox;
+mod sdk;
