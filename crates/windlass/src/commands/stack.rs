@@ -250,10 +250,10 @@ fn summarize(workspace: &Workspace, show: &Show, console: &Console) -> Result<()
     let backend = workspace.backend()?;
     let outputs = outputs(workspace, show.show_secrets, console)?;
     let updated = backend.summary(&stack)?.last_update.map_or("never".to_owned(), format_time);
-    stdio::write_line(&format!("Current stack is {}:\n    Last updated: {updated}\n", short_name(workspace, &stack)))?;
+    stdio::write_line(&format!("Current stack is {}:\n    Last updated: {updated}", short_name(workspace, &stack)))?;
 
     let state = backend.read_sealed(&stack)?;
-    stdio::write_line(&format!("Current stack resources ({}):", state.resources().len()))?;
+    stdio::write_line(&format!("\nCurrent stack resources ({}):", state.resources().len()))?;
     let rows = state.resources().map(|resource| {
         let urn = show.show_urns.then(|| format!("\n        URN: {}", resource.urn));
         let id = resource.id.as_ref().filter(|_| show.show_ids).map(|id| format!("\n        ID: {id}"));

@@ -1,8 +1,10 @@
 //! The command line without an SDK: stacks, configuration, passphrases, exit codes and refusals.
 
+use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::rig::{Output, Workspace};
+use crate::rig::objects::{config_map, deployment};
+use crate::rig::{Cluster, Namespace, Output, Workspace};
 
 /// The salt of the passphrase `correct horse`, and `hunter2` under it, in Pulumi's format.
 const PULUMI_STACK_FILE: &str = "\
@@ -175,4 +177,93 @@ fn a_closed_pipe_is_not_a_failure() {
     drop(reader);
     let status = workspace.command(env!("CARGO_BIN_EXE_windlass"), ["config"]).stdout(writer).status().unwrap();
     assert!(status.success(), "{status}");
+}
+
+/// A workspace, a namespace, and the arguments that deploy `app.yaml` into it.
+fn app(cluster: &Cluster) -> (Workspace, Namespace, String) {
+    let namespace = cluster.namespace("cli");
+    let arguments = format!("--app web --manifests app.yaml --namespace {namespace}");
+    (Workspace::new(cluster), namespace, arguments)
+}
+
+#[test]
+fn an_app_is_previewed_without_a_trace_then_deployed_and_removed() {
+    let (mut workspace, namespace, app) = app(&Cluster::shared());
+    workspace.remove_env("PULUMI_CONFIG_PASSPHRASE");
+    workspace.write_manifests("app.yaml", &[config_map("conf", json!({"a": "1"}))]);
+    let preview = run(&workspace, &format!("preview --json {app}")).success().json();
+    assert_eq!(preview["changeSummary"], json!({"create": 2}));
+    assert!(workspace.stored_files().is_empty());
+
+    run(&workspace, &format!("up --yes --expect-no-changes {app}")).exits_with(7);
+    assert!(!namespace.exists("ConfigMap", "conf"));
+    let events = run(&workspace, &format!("up --skip-preview --json {app}")).success().stdout;
+    assert!(events.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()), "{events}");
+    assert!(namespace.exists("ConfigMap", "conf"));
+    run(&workspace, &format!("up --yes --expect-no-changes {app}")).success();
+
+    run(&workspace, "stack rm --yes --app web").exits_with(1).stderr_has("--force");
+    run(&workspace, "destroy --preview-only --remove --app web").success();
+    assert!(namespace.exists("ConfigMap", "conf"));
+    run(&workspace, "destroy --yes --remove --app web").success();
+    assert!(!namespace.exists("ConfigMap", "conf"));
+    run(&workspace, "stack --app web").exits_with(6);
+}
+
+#[test]
+fn a_missing_passphrase_stops_an_update_before_its_first_write() {
+    let cluster = Cluster::shared();
+    let (mut workspace, _, app) = app(&cluster);
+    workspace.remove_env("PULUMI_CONFIG_PASSPHRASE");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "b"}});
+    workspace.write_manifests("app.yaml", &[config_map("conf", json!({})), secret]);
+    let mark = cluster.mark();
+    for flag in ["--yes", "--skip-preview"] {
+        run(&workspace, &format!("up {flag} {app}")).exits_with(1).stderr_has("PULUMI_CONFIG_PASSPHRASE");
+    }
+    assert!(cluster.writes_since(mark).is_empty());
+}
+
+#[test]
+fn an_update_holds_the_lock_until_a_signal_stops_it() {
+    let (workspace, namespace, app) = app(&Cluster::shared());
+    workspace.write_manifests("app.yaml", &[deployment("web", "sim/held", 1)]);
+    let mut update = workspace.spawn(format!("up --yes {app}").split_whitespace());
+    update.wait_until("the Deployment exists", |_| namespace.exists("Deployment", "web"));
+    run(&workspace, "destroy --yes --app web").exits_with(1).stderr_has("the stack is currently locked by");
+    run(&workspace, &format!("preview {app}")).success();
+
+    let waiting = workspace.spawn("destroy --yes --app web --lock-wait 2m".split_whitespace());
+    update.signal(Signal::SIGTERM);
+    update.wait().exits_with(8).stderr_has("update cancelled");
+    waiting.wait().success();
+    assert!(!namespace.exists("Deployment", "web"));
+}
+
+#[test]
+fn an_imported_object_and_its_printed_declaration_agree() {
+    let (workspace, namespace, app) = app(&Cluster::shared());
+    namespace.create(config_map("conf", json!({"on": "yes"})));
+    let uid = namespace.uid("ConfigMap", "conf");
+    let import = format!("import kubernetes:core/v1:ConfigMap conf {namespace}/conf --app web");
+    run(&workspace, &format!("{import} --preview-only")).success().stdout_has("kind: ConfigMap");
+    assert!(workspace.stored_files().is_empty());
+
+    run(&workspace, &format!("{import} --yes --out app.yaml")).success();
+    run(&workspace, "destroy --yes --app web").exits_with(1).says("protect");
+    run(&workspace, &format!("up --yes --expect-no-changes {app}")).success();
+    assert_eq!(namespace.uid("ConfigMap", "conf"), uid);
+}
+
+#[test]
+fn a_rehearsal_touches_neither_the_real_cluster_nor_real_state() {
+    let cluster = Cluster::shared();
+    let mut workspace = Workspace::new(&cluster);
+    workspace.remove_env("PULUMI_CONFIG_PASSPHRASE");
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "b"}});
+    workspace.write_manifests("app.yaml", &[secret, deployment("web", "nginx", 1)]);
+    let mark = cluster.mark();
+    run(&workspace, "up --sandbox --app web --manifests app.yaml").success().says("rehearsal succeeded");
+    assert!(cluster.requests_since(mark).is_empty());
+    assert!(workspace.stored_files().is_empty());
 }
