@@ -22,7 +22,8 @@ pub const PACKAGE_JSON: &str = include_str!("sdk/package.json");
 pub const PACKAGE_LOCK: &str = include_str!("sdk/package-lock.json");
 pub const REQUIREMENTS: &str = include_str!("sdk/requirements.txt");
 
-const TSCONFIG: &str = r#"{"compilerOptions": {"strict": true, "target": "es2022", "skipLibCheck": true}}"#;
+const TSCONFIG: &str =
+    r#"{"compilerOptions": {"strict": true, "target": "es2022", "module": "nodenext", "skipLibCheck": true}}"#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
