@@ -24,18 +24,17 @@ pub struct HostOptions {
     pub redirect: Option<PathBuf>,
 }
 
+/// It remembers what a run has changed, so each run needs its own.
 pub struct Host {
     slots: RequestSlots,
     redirect: Option<PathBuf>,
-    /// A preview's idea of what has changed must not carry over to the update after it.
-    previewed: Arc<Definitions>,
-    applied: Arc<Definitions>,
+    definitions: Arc<Definitions>,
 }
 
 impl Host {
     pub fn new(options: HostOptions) -> Self {
         let HostOptions { parallel, redirect } = options;
-        Self { slots: RequestSlots::new(parallel), redirect, previewed: Arc::default(), applied: Arc::default() }
+        Self { slots: RequestSlots::new(parallel), redirect, definitions: Arc::default() }
     }
 
     fn settings(&self, request: &StartRequest<'_>) -> Result<Settings, ProviderError> {
@@ -91,7 +90,7 @@ impl ProviderHost for Host {
         if settings.strict {
             check_strict(request.config)?;
         }
-        let definitions = if request.preview { &self.previewed } else { &self.applied }.clone();
+        let definitions = self.definitions.clone();
         let config = with_credentials_secret(request.config);
         let started = |provider, switched| Ok(Started { provider, config, switched });
 
