@@ -57,31 +57,23 @@ function runnerArguments(instructions) {
 }
 
 /**
- * The SDK formats errors in colour, and Node's colouring never returns from some frames of the SDK's source maps.
- * @param {LoadSdkModule} load
+ * The SDK asks for errors in colour, and Node's colouring never returns from some frames of the SDK's source maps.
+ * Where it asks differs between its versions, so we answer in `util.inspect`: plainly, and with the user's frames only.
  * @returns {void}
  */
-function formatErrorsPlainly(load) {
-    /** @type {{ defaultErrorMessage: (error: unknown) => string }} */
-    let errors;
-    try {
-        errors = load("./error");
-    } catch {
-        return; // Older SDKs have no such module.
-    }
-    const original = errors.defaultErrorMessage;
-    errors.defaultErrorMessage = (error) => {
-        if (!Object(error).stack) {
-            return original(error);
-        }
-        // The SDK hangs a promise on each error that passes through it.
-        Reflect.deleteProperty(Object(error), "promise");
-        try {
-            return util.inspect(error).replace(FOREIGN_FRAME, (frame) => (frame.endsWith("{\n") ? "{\n" : "")).trimEnd();
-        } catch {
-            return String(Object(error).stack);
-        }
-    };
+function formatErrorsPlainly() {
+    util.inspect = new Proxy(util.inspect, {
+        apply(inspect, receiver, /** @type {unknown[]} */ parameters) {
+            const [error, options] = parameters.map((parameter) => Object(parameter));
+            if (!options?.colors || !error?.stack) {
+                return Reflect.apply(inspect, receiver, parameters);
+            }
+            // The SDK hangs a promise on each error that passes through it.
+            Reflect.deleteProperty(error, "promise");
+            const text = inspect(error, { ...options, colors: false });
+            return text.replace(FOREIGN_FRAME, (frame) => (frame.endsWith("{\n") ? "{\n" : "")).trimEnd();
+        },
+    });
 }
 
 /**
@@ -160,13 +152,14 @@ function main() {
         process.exit(1);
     }
 
+    formatErrorsPlainly();
+
     // The runner reads its arguments as it loads, and starts the program on a later tick: after our changes below.
     /** @type {LoadSdkModule} */
     const load = createRequire(runner);
     process.argv = [process.execPath, runner, ...runnerArguments(instructions)];
     load(runner);
 
-    formatErrorsPlainly(load);
     dropDebugLogs(load);
     recordOutcome(load, instructions.outcomeFile);
     if (config.length > 1) {

@@ -40,7 +40,7 @@ class Instructions(TypedDict):
 
 
 class Unfinished(BaseException):
-    """The program did not run to its end, for the reason given. `except Exception` must not swallow this."""
+    """Why the program did not run to its end, unless that is logged already. `except Exception` lets it pass."""
 
 
 class Requests(ThreadPoolExecutor):
@@ -138,7 +138,12 @@ def run_program(instructions: Instructions, config: dict[str, str]) -> None:
     def program() -> None:
         sys.path.insert(0, os.getcwd())
         sys.argv = [instructions["entry"]]
-        runpy.run_path(instructions["entry"], run_name="__main__")
+        try:
+            runpy.run_path(instructions["entry"], run_name="__main__")
+        except Exception as error:
+            # The SDK would keep it from the user until every resource declared so far is ready.
+            report(error)
+            raise Unfinished("") from None
 
     import pulumi
 

@@ -85,10 +85,15 @@ pub(super) async fn install(
         return Err(LaunchError::OutsideProject(plan.virtualenv));
     }
     let installer = plan.installer(site)?;
-    let is_sound = !guard.last_install_broke_off() && python_in(&plan.virtualenv).exists();
     let steps = async {
-        if !is_sound && plan.toolchain != Toolchain::Uv {
+        if plan.toolchain != Toolchain::Uv && !python_in(&plan.virtualenv).exists() {
             create_virtualenv(site, &plan.virtualenv).await?;
+        }
+        // A virtualenv lacks pip if uv made it, or if its creation was interrupted.
+        if plan.toolchain == Toolchain::Pip && !plan.virtualenv.join("bin/pip3").exists() {
+            let mut command = interpreter.command(site);
+            command.args(["-m", "ensurepip"]);
+            site.run(command).await?;
         }
         site.run(installer).await
     };

@@ -71,6 +71,14 @@ fn python_that_has_the_sdk_is_used_as_it_is() {
 }
 
 #[test]
+fn a_virtualenv_that_has_no_pip_is_given_one() {
+    let workspace = bare_project("{name: python, options: {virtualenv: env}}");
+    assert!(workspace.command("python3", ["-m", "venv", "--without-pip", "env"]).status().unwrap().success());
+    workspace.write_file("requirements.txt", "");
+    workspace.run(["install"]).success().says("ensurepip").says("pip install");
+}
+
+#[test]
 fn nothing_is_installed_outside_the_project() {
     let workspace = bare_project("{name: python, options: {virtualenv: ../elsewhere}}");
     workspace.write_file("requirements.txt", "");
