@@ -58,6 +58,11 @@ impl Reporter {
         Self { urn, ..self.clone() }
     }
 
+    /// For a question that is only hypothetical, whose warnings would mislead.
+    pub(crate) fn muted(&self) -> Self {
+        Self { events: tokio::sync::mpsc::unbounded_channel().0, ..self.clone() }
+    }
+
     /// Masks the secrets inside these values in all later text.
     pub fn conceal<'a>(&self, values: impl IntoIterator<Item = &'a Value>) {
         for value in values {

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
-use windlass_model::{EntryId, Map, Record, Resource, Stage, carry_secrets};
+use windlass_model::{EntryId, Map, Record, Resource, Role, Stage, carry_secrets};
 
 use crate::ledger::Entry;
 use crate::run::{Halt, Run};
-use crate::{Deletion, FailureKind, Provider, ProviderError, Reporter, Transition, Written};
+use crate::{Deletion, FailureKind, HookCall, HookedOperation, Provider, ProviderError, Reporter, Transition, Written};
 
 /// How long a write may still take after an interrupt. If it takes longer, the next run finds out what became of it.
 const INTERRUPT_GRACE: Duration = Duration::from_secs(3);
@@ -86,16 +86,17 @@ impl Run {
         }
     }
 
-    /// Makes `intent` durable and sends the write. If the write surely changed nothing, `undo` is recorded.
+    /// Makes the first of `records` durable and sends the write. If that surely changed nothing, the second is recorded.
     async fn write<T, F>(
         &self,
-        reporter: &Reporter,
+        call: HookCall<'_>,
         records: Option<(Record, Record)>,
         send: impl Fn() -> F,
     ) -> Result<T, Halt>
     where
         F: Future<Output = Result<T, ProviderError>>,
     {
+        let reporter = self.reporter.about(call.subject().map(|subject| subject.urn.clone()));
         let (intent, undo) = records.unzip();
         let attempt = || async {
             let _slot = self.unless_stopped(self.slots.acquire()).await?;
@@ -109,11 +110,17 @@ impl Run {
             })
         };
         let result = async {
-            if let Some(intent) = intent {
-                let durable = self.ledger().intend(intent);
-                durable.await?;
+            let durable = self.ledger().intend(intent);
+            durable.await?;
+            let mut errors = Vec::new();
+            loop {
+                match self.until_timely(&reporter, &attempt).await? {
+                    Err(error)
+                        if error.kind != FailureKind::Uncertain
+                            && self.wants_retry(call, &mut errors, &error.message).await => {}
+                    result => return Ok(result),
+                }
             }
-            self.until_timely(reporter, attempt).await
         };
         let halt = match result.await {
             Ok(Ok(done)) => return Ok(done),
@@ -142,19 +149,12 @@ impl Run {
         dependencies: &[Arc<Resource>],
         provider: &dyn Provider,
     ) -> Result<Arc<Resource>, Halt> {
-        let intent = Record::Put(id, Arc::new(Resource { stage: Stage::Creating, ..new.clone() }));
-        let undo = match vacated {
-            Some(old) => Record::Put(id, Arc::new(Resource { stage: Stage::Deleted, ..self.latest(id, &old) })),
-            None => Record::Remove(id),
-        };
-        let reporter = self.reporter_for(&new.urn);
-        let written = self.write(&reporter, Some((intent, undo)), || provider.create(new, dependencies)).await?;
+        let staged = |stage, object_id| Record::Put(id, Arc::new(Resource { stage, id: object_id, ..new.clone() }));
+        let undo = vacated.map_or(Record::Remove(id), |old| staged(Stage::Deleted, old.id.clone()));
+        let (call, records) =
+            (HookCall::new(HookedOperation::Create, None, Some(new)), (staged(Stage::Creating, None), undo));
+        let written = self.write(call, Some(records), || provider.create(new, dependencies)).await?;
         Ok(self.record_written(id, new, None, written))
-    }
-
-    /// `old` with any change that another resource's taking its URN has made to it.
-    fn latest(&self, id: EntryId, old: &Resource) -> Resource {
-        self.ledger().now().get(id).map_or(old, |latest| latest).clone()
     }
 
     pub async fn update(
@@ -165,7 +165,8 @@ impl Run {
     ) -> Result<Arc<Resource>, Halt> {
         let Transition { old, new, adopting, .. } = transition;
         let records = (!adopting).then(|| (Record::Mark(id, Stage::Updating), Record::Mark(id, old.stage.clone())));
-        let written = self.write(&self.reporter_for(&new.urn), records, || provider.update(transition)).await?;
+        let call = HookCall::new(HookedOperation::Update, Some(old), Some(new));
+        let written = self.write(call, records, || provider.update(transition)).await?;
         Ok(self.record_written(id, new, old.created, written))
     }
 
@@ -183,34 +184,47 @@ impl Run {
     pub async fn await_ready(
         &self,
         id: EntryId,
-        written: Arc<Resource>,
-        created: bool,
+        mut resource: Arc<Resource>,
+        operation: HookedOperation,
         provider: &dyn Provider,
     ) -> Result<Arc<Resource>, Halt> {
-        self.activity.waits.fetch_add(1, Ordering::Relaxed);
-        let result =
-            self.unless_stopped(provider.await_ready(&written, created, &self.reporter_for(&written.urn))).await;
-        self.activity.waits.fetch_sub(1, Ordering::Relaxed);
-        let record = |stage, outputs| {
-            let resource = with_outputs(Resource { stage, ..(*written).clone() }, outputs);
-            self.ledger().put(id, resource)
-        };
-        result?.map(|outputs| record(Stage::Ready, outputs)).map_err(|failure| {
+        let (reporter, mut errors) = (self.reporter_for(&resource.urn), Vec::new());
+        loop {
+            self.activity.waits.fetch_add(1, Ordering::Relaxed);
+            let result = self
+                .unless_stopped(provider.await_ready(&resource, operation == HookedOperation::Create, &reporter))
+                .await;
+            self.activity.waits.fetch_sub(1, Ordering::Relaxed);
+            let record = |stage, outputs| {
+                let seen = with_outputs(Resource { stage, ..(*resource).clone() }, outputs);
+                self.ledger().put(id, seen)
+            };
+            let failure = match result? {
+                Ok(outputs) => return Ok(record(Stage::Ready, outputs)),
+                Err(failure) => failure,
+            };
             // The reason is stored as plain text, so it is masked like any message.
             let stage = Stage::Unready(self.reporter.mask(&failure.message));
-            record(stage, failure.outputs.unwrap_or_else(|| written.outputs.clone()));
-            Halt::Failed(failure.message)
-        })
+            resource = record(stage, failure.outputs.unwrap_or_else(|| resource.outputs.clone()));
+            if !self.wants_retry(HookCall::new(operation, None, Some(&resource)), &mut errors, &failure.message).await {
+                return Err(Halt::Failed(failure.message));
+            }
+        }
     }
 
-    /// Deletes the object, waits until it is gone, and then records `done`.
-    pub async fn delete(&self, (id, old): &Entry, provider: &dyn Provider, done: Record) -> Result<(), Halt> {
-        let reporter = self.reporter_for(&old.urn);
-        let records = (Record::Mark(*id, Stage::Deleting), Record::Mark(*id, old.stage.clone()));
-        if self.write(&reporter, Some(records), || provider.delete(old)).await? == Deletion::Pending {
-            self.unless_stopped(provider.await_gone(old, &reporter)).await??;
+    /// Deletes the object, waits until it is gone, and then records `done`. A preview only records it.
+    pub async fn delete(&self, (id, old): &Entry, done: Record) -> Result<(), Halt> {
+        let call = HookCall::new(HookedOperation::Delete, Some(old), None);
+        self.before_hooks(call).await?;
+        if !self.preview && old.role == Role::Managed {
+            let provider = self.provider_of(old).await?;
+            let records = (Record::Mark(*id, Stage::Deleting), Record::Mark(*id, old.stage.clone()));
+            if self.write(call, Some(records), || provider.delete(old)).await? == Deletion::Pending {
+                self.unless_stopped(provider.await_gone(old, &self.reporter_for(&old.urn))).await??;
+            }
         }
         self.ledger().record(done);
+        self.after_hooks(call).await;
         Ok(())
     }
 }

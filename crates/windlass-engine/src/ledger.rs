@@ -1,13 +1,15 @@
 //! The one owner of a run's state: the snapshot, and which declaration has claimed which of its entries.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use windlass_model::{EntryId, Links, Map, ObjectKey, Record, Related, Resource, Role, Snapshot, Stage, Urn, Value};
 
-use crate::Identity;
 use crate::journal::Journal;
+use crate::records::ChangedComponent;
 use crate::run::Halt;
+use crate::selection::Standing;
+use crate::{Identity, Transform};
 
 pub(crate) type Entry = (EntryId, Arc<Resource>);
 
@@ -25,7 +27,13 @@ pub(crate) struct Ledger {
     /// The declaration that reached each old entry by URN or alias.
     named_by: HashMap<EntryId, Urn>,
     fates: HashMap<EntryId, Fate>,
-    outputs: Vec<(Urn, Value)>,
+    /// The entries whose objects this run has made in place of others.
+    replacements: HashSet<EntryId>,
+    /// The dependents that a delete-first replacement has taken with it.
+    deleted_early: HashSet<EntryId>,
+    /// Those with hooks to call when the program has ended.
+    pub changed_components: Vec<ChangedComponent>,
+    outputs: BTreeMap<Urn, Value>,
     stack_outputs_unknown: bool,
 }
 
@@ -44,12 +52,17 @@ enum Declaration {
 }
 
 /// What a deployed resource passes on to its children and dependents.
+#[derive(Clone, Default)]
 pub(crate) struct Placed {
-    pub id: EntryId,
+    /// `None` if it does not exist and the run has left it out.
+    pub id: Option<EntryId>,
     pub former_urns: Vec<Urn>,
-    pub providers: BTreeMap<String, EntryId>,
+    pub providers: BTreeMap<String, Urn>,
     pub protect: bool,
     pub retain_on_delete: bool,
+    pub deleted_with: Option<EntryId>,
+    pub transforms: Vec<Arc<dyn Transform>>,
+    pub standing: Standing,
 }
 
 /// How a declaration relates to the old state.
@@ -83,7 +96,10 @@ impl Ledger {
             declared_keys: HashMap::new(),
             named_by: HashMap::new(),
             fates: HashMap::new(),
-            outputs: Vec::new(),
+            replacements: HashSet::new(),
+            deleted_early: HashSet::new(),
+            changed_components: Vec::new(),
+            outputs: BTreeMap::new(),
             stack_outputs_unknown: false,
         }
     }
@@ -126,8 +142,8 @@ impl Ledger {
     }
 
     /// As [`Self::record`]. The future ends when the record is durable, and the write that it announces may be sent.
-    pub fn intend(&mut self, record: Record) -> impl Future<Output = Result<(), Halt>> + use<> {
-        self.record(record);
+    pub fn intend(&mut self, record: Option<Record>) -> impl Future<Output = Result<(), Halt>> + use<> {
+        record.into_iter().for_each(|record| self.record(record));
         let durable = self.journal.as_ref().map(Journal::durable);
         async { durable.ok_or(Halt::Stopped)?.await }
     }
@@ -237,6 +253,43 @@ impl Ledger {
         Ok(Match::Outgrown((id, old)))
     }
 
+    /// Gives a declaration that the run leaves alone its entry, which then stays as it is.
+    pub fn hold(&mut self, urn: &Urn, key: Option<&ObjectKey>, by_name: Option<Entry>) -> Result<Option<Entry>, Halt> {
+        key.map(|key| self.claim_key(key, urn)).transpose()?;
+        let by_key = key.and_then(|key| self.old(*self.old_keys.get(key)?));
+        let entry = by_key.or(by_name.filter(|(id, _)| self.fate(*id).is_none()));
+        self.fates.extend(entry.iter().map(|(id, _)| (*id, Fate::Kept)));
+        Ok(entry)
+    }
+
+    /// Starts afresh from the state as it is now, after a program has run only to provide its hooks and providers.
+    pub fn forget_claims(&mut self) {
+        self.before = self.now.clone();
+        self.fates.clear();
+    }
+
+    pub fn note_replacement(&mut self, id: EntryId) {
+        self.replacements.insert(id);
+    }
+
+    pub fn is_replacement(&self, id: EntryId) -> bool {
+        self.replacements.contains(&id)
+    }
+
+    pub fn note_deleted_early(&mut self, id: EntryId) {
+        self.before.apply(Record::Mark(id, Stage::Deleted));
+        self.deleted_early.insert(id);
+    }
+
+    pub fn was_deleted_early(&self, id: EntryId) -> bool {
+        self.deleted_early.contains(&id)
+    }
+
+    /// Whether the program has declared this URN, or the state had it.
+    pub fn knows(&self, urn: &Urn) -> bool {
+        self.declarations.contains_key(urn) || self.before.entries().any(|(_, resource)| resource.urn == *urn)
+    }
+
     pub fn claim_key(&mut self, key: &ObjectKey, urn: &Urn) -> Result<(), Halt> {
         match self.declared_keys.insert(key.clone(), urn.clone()) {
             Some(other) if other != *urn => Err(Halt::Failed(format!(
@@ -280,7 +333,11 @@ impl Ledger {
 
     /// SDKs send empty outputs after an exception, so outputs wait here until the program has succeeded.
     pub fn hold_outputs(&mut self, urn: Urn, outputs: Value) {
-        self.outputs.push((urn, outputs));
+        self.outputs.insert(urn, outputs);
+    }
+
+    pub fn held_outputs(&self, urn: &Urn) -> Option<&Map> {
+        self.outputs.get(urn).filter(|outputs| !outputs.is_secret())?.as_object()
     }
 
     pub fn commit_outputs(&mut self, preview: bool) {
@@ -293,10 +350,17 @@ impl Ledger {
                 self.stack_outputs_unknown |= preview && urn.is_stack();
                 continue;
             }
-            let members =
-                outputs.as_object().into_iter().flatten().filter(|(_, value)| preview || !value.contains_unknown());
             let hide = |value: &Value| if outputs.is_secret() { value.clone().into_secret() } else { value.clone() };
-            let outputs: Map = members.map(|(key, value)| (key.clone(), hide(value))).collect();
+            // In an update, only what a targeted run has left out is unknown. Such an output keeps its old value.
+            let known = |(key, value): (&String, &Value)| {
+                let value = if preview || !value.contains_unknown() {
+                    hide(value)
+                } else {
+                    component.outputs.get(key)?.clone()
+                };
+                Some((key.clone(), value))
+            };
+            let outputs: Map = outputs.as_object().into_iter().flatten().filter_map(known).collect();
             self.put(id, Resource { outputs, ..(**component).clone() });
         }
     }

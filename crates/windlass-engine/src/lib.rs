@@ -4,32 +4,42 @@
 //! through a [`Provider`], a [`Store`] journals it, and an [`Event`] tells the display. [`run`] ties them together.
 
 mod aliases;
+mod builtin;
+mod callbacks;
+mod calls;
+mod consent;
 mod declare;
 mod deploy;
 mod event;
 mod execute;
+mod goal;
 mod journal;
 mod ledger;
 mod planner;
 mod program;
 mod provider;
 mod prune;
+mod records;
 mod redact;
 mod refresh;
 mod registry;
 mod run;
+mod selection;
 mod store;
 #[cfg(test)]
 mod tests;
 
+pub use builtin::StackReader;
+pub use callbacks::{Hook, HookCall, HookPoint, HookedOperation, InvokeTransform, NamedHook, Transform};
 pub use event::{Event, Reporter, Severity, Stream};
 pub use program::{
-    Alias, AliasParent, Config, Import, Invocation, InvokeError, Monitor, Placement, Program, ProgramError, Reading,
-    Refused, Registered, Registration, Submitted,
+    Alias, AliasParent, Called, Config, Import, Invocation, InvokeError, Monitor, Placement, Program, ProgramError,
+    Reading, Refused, Registered, Registration, Submitted,
 };
 pub use provider::{
-    Checked, Deletion, Diff, FailureKind, Found, Identity, NotReady, Observation, Provider, ProviderError,
-    ProviderHost, StartRequest, Started, Transition, Written,
+    Cascade, Checked, Deletion, Diff, Doomed, FailureKind, Found, Identity, NotReady, Observation, Provider,
+    ProviderError, ProviderHost, Review, StartRequest, Started, Transition, Written,
 };
 pub use run::{Operation, Outcome, Settings, Verdict, run};
+pub use selection::{PatternError, Selection, UrnPattern};
 pub use store::{Store, StoreError};

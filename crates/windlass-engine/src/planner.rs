@@ -72,6 +72,13 @@ fn triggers(path: &PropertyPath, changed: &PropertyPath, old: &Resource, new: &R
         || (changed.overlaps(path) && path.expand(&old.inputs).into_iter().chain(path.expand(&new.inputs)).any(differs))
 }
 
+/// Setting a trigger, or removing it, replaces nothing.
+pub(crate) fn is_triggered(old: &Resource, new: &Resource) -> bool {
+    let [old, new] =
+        [old, new].map(|it| it.options.replacement_trigger.values().find(|value| *value.reveal() != Value::Null));
+    old.zip(new).is_some_and(|(old, new)| !old.same_as(new))
+}
+
 pub(crate) fn permit_replacement(old: &Resource, new: &Resource) -> Result<(), Halt> {
     if old.options.protect && new.options.protect {
         return Err(Halt::Failed(

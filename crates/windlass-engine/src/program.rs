@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
-use windlass_model::{Map, PropertyPath, Timeouts, Urn, Value};
+use windlass_model::{Map, PropertyPath, Resource, Timeouts, Urn, Value};
 
 use crate::run::Run;
-use crate::{Reporter, Settings, Severity};
+use crate::{InvokeTransform, NamedHook, Reporter, Settings, Severity, Transform};
 
 /// `namespace:name` to a string, or to a secret string. Structured values are JSON text, as the SDKs expect.
 pub type Config = Map;
@@ -35,8 +35,9 @@ pub struct Placement {
     pub parent: Option<Urn>,
     /// Without one, the provider is inherited from the parent, or is the package's default.
     pub provider: Option<Urn>,
-    /// The SDK's version, which names the default provider.
-    pub version: Option<String>,
+    /// What the default provider's configuration gets besides the stack's: the SDK's `version`, which also names that
+    /// provider, and under `__internal` whatever finds its plugin.
+    pub plugin: Map,
     pub dependencies: Vec<Urn>,
 }
 
@@ -55,7 +56,16 @@ pub struct Registration {
     /// Inherited from the parent if unset, as is `retain_on_delete`.
     pub protect: Option<bool>,
     pub retain_on_delete: Option<bool>,
-    pub delete_before_replace: bool,
+    /// If unset, the provider decides.
+    pub delete_before_replace: Option<bool>,
+    pub deleted_with: Option<Urn>,
+    pub replace_with: Vec<Urn>,
+    /// A change from one value to another replaces the resource.
+    pub replacement_trigger: Option<Value>,
+    /// For this resource and its descendants.
+    pub transforms: Vec<Arc<dyn Transform>>,
+    /// Names given to [`Monitor::register_hook`], by [`crate::HookPoint::name`].
+    pub hooks: BTreeMap<String, Vec<String>>,
     pub ignore_changes: Vec<PropertyPath>,
     pub replace_on_changes: Vec<PropertyPath>,
     pub additional_secret_outputs: Vec<String>,
@@ -97,6 +107,7 @@ pub struct Reading {
     pub name: String,
     /// `None` if it is unknown.
     pub id: Option<String>,
+    pub inputs: Map,
     pub placement: Placement,
     pub additional_secret_outputs: Vec<String>,
 }
@@ -105,7 +116,16 @@ pub struct Reading {
 pub struct Invocation {
     pub token: String,
     pub arguments: Map,
+    /// For a method, the resources that each argument came from.
+    pub argument_dependencies: BTreeMap<String, Vec<Urn>>,
     pub placement: Placement,
+}
+
+/// What a method returned. In a preview, a missing output is unknown.
+#[derive(Clone, Debug, Default)]
+pub struct Called {
+    pub outputs: Map,
+    pub dependencies: BTreeMap<String, Vec<Urn>>,
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +134,18 @@ pub struct Registered {
     /// `None` for a component, and in a preview for what does not exist yet.
     pub id: Option<String>,
     pub outputs: Map,
+    /// For a remote component, the resources that each output came from.
+    pub dependencies: BTreeMap<String, Vec<Urn>>,
+    /// It does not exist and the run has left it out, so its outputs are unknown even in an update.
+    pub skipped: bool,
+}
+
+impl Registered {
+    pub(crate) fn new(urn: Urn, resource: Option<&Resource>) -> Self {
+        let (id, outputs) =
+            resource.map(|resource| (resource.id.clone(), resource.outputs.clone())).unwrap_or_default();
+        Self { urn, id, outputs, dependencies: BTreeMap::new(), skipped: resource.is_none() }
+    }
 }
 
 /// The resource failed or was skipped. The engine has reported why, and the run has failed whatever the program does.
@@ -171,6 +203,43 @@ impl Monitor {
     /// `None` if the result is unknown.
     pub async fn invoke(&self, invocation: Invocation) -> Result<Option<Map>, InvokeError> {
         self.0.invoke(invocation).await
+    }
+
+    pub async fn call(&self, invocation: Invocation) -> Result<Called, InvokeError> {
+        self.0.call(invocation).await
+    }
+
+    /// Has a provider build a component.
+    pub async fn construct(&self, registration: Registration) -> Result<Registered, Refused> {
+        self.0.construct(registration).await
+    }
+
+    /// The id of a resource that this run has registered, if it has one yet. A provider's goes into references to it.
+    pub fn id_of(&self, urn: &Urn) -> Option<String> {
+        let ledger = self.0.ledger();
+        ledger.now().get(ledger.placed(urn, "resource").ok()?.id?)?.id.clone()
+    }
+
+    pub fn register_stack_transform(&self, transform: Arc<dyn Transform>) {
+        self.0.callbacks.lock().stack_transforms.push(transform);
+    }
+
+    pub fn register_invoke_transform(&self, transform: Arc<dyn InvokeTransform>) {
+        self.0.callbacks.lock().invoke_transforms.push(transform);
+    }
+
+    /// False if the name is taken.
+    #[must_use]
+    pub fn register_hook(&self, name: String, hook: NamedHook) -> bool {
+        let hooks = &mut self.0.callbacks.lock().hooks;
+        !hooks.contains_key(&name) && hooks.insert(name, hook).is_none()
+    }
+
+    /// Says what a successful end would, and returns when the deletes are done. It is for a program that has to stay
+    /// alive for its hooks. Any other should simply end, since only its exit proves that it has not failed.
+    pub async fn complete(&self) {
+        self.0.program_done.cancel();
+        self.0.all_done.cancelled().await;
     }
 
     /// Sets the outputs of a component or of the stack: an object, or in a preview [`Value::Unknown`].

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use windlass_model::{Change, FieldDrift, Map, ObjectKey, Reason, Resource, Urn};
 
-use crate::Reporter;
+use crate::{Called, Invocation, Monitor, Registered, Registration, Reporter};
 
 /// Finds and configures providers.
 #[async_trait]
 pub trait ProviderHost: Send + Sync {
+    /// [`FailureKind::Unusable`] says that the place which holds the provider's resources is out of reach. Only then may
+    /// the engine abandon them, and only after a switch that the user has allowed.
     async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError>;
 }
 
 pub struct StartRequest<'a> {
+    pub urn: &'a Urn,
     pub package: &'a str,
     /// In a preview it may hold unknowns.
     pub config: &'a Map,
@@ -26,6 +29,8 @@ pub struct StartRequest<'a> {
     pub may_switch: bool,
     /// A preview's provider must be unable to write.
     pub preview: bool,
+    /// The run refreshes, so [`Provider::observe`] must read even where that is dear.
+    pub refresh: bool,
     /// See [`windlass_model::Snapshot::new`].
     pub lineage: &'a str,
     pub reporter: &'a Reporter,
@@ -83,7 +88,62 @@ pub trait Provider: Send + Sync {
     /// values of those; without, they are what a program would declare.
     async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError>;
 
+    /// Reads what a program only refers to. The inputs of `resource` may help to find it.
+    async fn read_external(&self, resource: &Resource, id: &str) -> Result<Option<Found>, ProviderError> {
+        self.read(&resource.urn, id, None).await
+    }
+
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError>;
+
+    /// Calls a method of a resource, which may register others.
+    async fn call(&self, invocation: Invocation, _: Monitor) -> Result<Called, ProviderError> {
+        Err(ProviderError::rejected(format!("the method {} is not supported", invocation.token)))
+    }
+
+    /// Registers a component and its children. The registration's `providers` include the inherited ones.
+    async fn construct(&self, registration: Registration, _: Monitor) -> Result<Registered, ProviderError> {
+        Err(ProviderError::rejected(format!("the component {} is not supported yet", registration.type_token)))
+    }
+
+    /// What else these deletes would destroy. Asked in previews too, and before the first of them.
+    async fn review_deletes(&self, _: Review<'_>) -> Result<Vec<Cascade>, ProviderError> {
+        Ok(Vec::new())
+    }
+
+    /// Whether it can manage what another provider of its package has made. Asked only for resources with no key.
+    async fn can_succeed(&self, _old_provider: &Resource) -> Result<bool, ProviderError> {
+        Ok(true)
+    }
+
+    /// If not, it gets a resource's id in place of a reference to the resource.
+    fn accepts_references(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Review<'a> {
+    /// This provider's resources that are about to be deleted.
+    pub doomed: &'a [Doomed],
+    /// Everything that is about to be deleted, under any provider.
+    pub leaving: &'a [Arc<Resource>],
+    /// Every managed resource in the state, the doomed ones too.
+    pub stack: &'a [Arc<Resource>],
+}
+
+pub struct Doomed {
+    pub resource: Arc<Resource>,
+    /// It is still declared, and has or will get a new object.
+    pub replaced: bool,
+}
+
+/// What deleting one resource takes with it, one line for each thing.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Cascade {
+    pub urn: Urn,
+    pub needs_consent: Vec<String>,
+    /// Worth only a warning.
+    pub incidental: Vec<String>,
 }
 
 pub struct Checked {
@@ -133,6 +193,8 @@ pub struct Diff {
     pub replace: Vec<Reason>,
     /// Why it must be updated apart from `changes`, or might have to be replaced.
     pub update: Vec<Reason>,
+    /// If it is replaced, the two objects cannot exist side by side. Where keys say so, this need not.
+    pub delete_first: bool,
     /// In a preview, the outputs that an update would give.
     pub predicted: Map,
 }

@@ -4,16 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
-use windlass_model::{EntryId, Op, Reason, Record, Role, Stage, Step};
+use windlass_model::{EntryId, Op, Reason, Record, Role, Stage, Step, Urn};
 
-use crate::Verdict;
 use crate::ledger::{Entry, Fate};
 use crate::run::{Halt, Run};
+use crate::{Doomed, HookPoint, HookedOperation, Verdict};
 
 /// What becomes of the object of an entry that leaves the state.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Disposal {
     Delete,
+    /// It goes with another resource, with no request of its own.
+    WithAnother,
     /// It stays, by the user's wish or because it is out of reach.
     Retain,
     /// It is not ours, or no longer this entry's.
@@ -24,9 +26,6 @@ enum Disposal {
 
 impl Run {
     pub async fn prune(self: &Arc<Self>) {
-        if !self.is_healthy() {
-            return;
-        }
         let owners: Vec<Entry> = self.doomed().into_iter().filter(|(_, it)| it.role == Role::Managed).collect();
         let switching = self.settings.switch_cluster;
         let unreachable = self.start_providers_of(&owners, |provider| switching || provider.superseded).await;
@@ -35,10 +34,15 @@ impl Run {
             self.recover_all(&owners.iter().filter(|entry| out_of_reach(entry).is_none()).cloned().collect::<Vec<_>>())
                 .await;
         }
+        if !self.is_healthy() {
+            return;
+        }
 
         let doomed = self.doomed();
         let disposals = self.disposals(&doomed, |entry| out_of_reach(entry).is_some());
-        self.refuse_protected(&doomed, &disposals);
+        if let Err(Halt::Failed(message) | Halt::Fatal(message)) = self.review(&doomed, &disposals).await {
+            self.fail(Verdict::ResourceFailed, None, &message);
+        }
         if !self.is_healthy() {
             return;
         }
@@ -49,11 +53,44 @@ impl Run {
         self.remove_in_order(doomed, disposals).await;
     }
 
-    /// The entries that no declaration has kept, each after those that it depends on.
+    /// The selected entries that no declaration has kept and no other entry needs, each after those that it depends on.
     fn doomed(&self) -> Vec<Entry> {
+        let selection = &self.settings.selection;
+        let (mut doomed, mut blocked) = (Vec::new(), Vec::new());
         let ledger = self.ledger();
-        let entries = ledger.now().in_dependency_order().into_iter();
-        entries.filter(|(id, _)| ledger.fate(*id) != Some(Fate::Kept)).map(|(id, it)| (id, it.clone())).collect()
+        let selected = selection.over(ledger.now());
+        let mut needed_by = HashMap::<EntryId, &Urn>::new();
+        for (id, resource) in ledger.now().in_dependency_order().into_iter().rev() {
+            let spared = selection.exclude_protected && resource.options.protect;
+            let goes = match ledger.fate(id) {
+                Some(fate) => fate == Fate::Replaced,
+                None => selected.get(&id) == Some(&true) && !spared,
+            };
+            match needed_by.get(&id) {
+                None if goes => {
+                    doomed.push((id, resource.clone()));
+                    continue;
+                }
+                Some(dependent)
+                    if goes
+                        && !selection.targets.is_empty()
+                        && resource.is_current()
+                        && !resource.urn.is_default_provider() =>
+                {
+                    blocked.push((resource.urn.clone(), (*dependent).clone()));
+                }
+                _ => {}
+            }
+            needed_by.extend(resource.links.all().map(|link| (link, &resource.urn)));
+        }
+        drop(ledger);
+        for (urn, dependent) in blocked {
+            let message =
+                format!("it cannot be deleted while {dependent} needs it. Target that too, or add --target-dependents");
+            self.fail(Verdict::ResourceFailed, Some(&urn), &message);
+        }
+        doomed.reverse();
+        doomed
     }
 
     fn disposals(&self, doomed: &[Entry], out_of_reach: impl Fn(&Entry) -> bool) -> Vec<Disposal> {
@@ -61,28 +98,46 @@ impl Run {
         // Two providers may know one cluster by different identities, and so one object by two keys.
         let kept = ledger.now().entries().filter(|(id, _)| ledger.fate(*id) == Some(Fate::Kept));
         let kept_uids: HashSet<&String> = kept.filter_map(|(_, resource)| resource.uid.as_ref()).collect();
+        let retained = |id| ledger.now().get(id).is_some_and(|it| it.options.retain_on_delete);
+        let going: HashSet<EntryId> = doomed.iter().map(|(id, _)| *id).filter(|id| !retained(*id)).collect();
+        let goes_with = |id| going.contains(&id) || ledger.is_replacement(id);
         let disposal = |entry @ (_, resource): &Entry| match resource.role {
-            Role::Component | Role::Provider => Disposal::Nothing,
+            Role::Component => Disposal::Delete,
+            Role::Provider => Disposal::Nothing,
             Role::External => Disposal::Discard,
             Role::Managed if resource.stage == Stage::Deleted => Disposal::Nothing,
             Role::Managed if resource.uid.as_ref().is_some_and(|uid| kept_uids.contains(uid)) => Disposal::Discard,
             Role::Managed if resource.options.retain_on_delete || out_of_reach(entry) => Disposal::Retain,
+            Role::Managed if resource.links.deleted_with.is_some_and(goes_with) => Disposal::WithAnother,
             Role::Managed => Disposal::Delete,
         };
         doomed.iter().map(disposal).collect()
     }
 
-    /// Checked before the first delete, so that a refused destroy leaves the stack whole.
-    fn refuse_protected(&self, doomed: &[Entry], disposals: &[Disposal]) {
-        for ((_, resource), disposal) in doomed.iter().zip(disposals) {
+    /// All that could refuse a delete is asked before the first one, so that a refused destroy leaves the stack whole.
+    async fn review(&self, doomed: &[Entry], disposals: &[Disposal]) -> Result<(), Halt> {
+        let mut objects = Vec::new();
+        for ((id, resource), disposal) in doomed.iter().zip(disposals) {
             // A component is only a grouping: whatever it protected is protected in its own right.
-            let is_object = resource.role == Role::Managed && matches!(disposal, Disposal::Delete | Disposal::Retain);
+            let is_object =
+                resource.role == Role::Managed && !matches!(disposal, Disposal::Discard | Disposal::Nothing);
             if resource.options.protect && (is_object || resource.role == Role::Provider) {
-                let message = "it cannot be deleted because it is protected. To delete it, first run an update that \
-                               declares it without the `protect` option";
+                let message = "it cannot be deleted because it is protected. Remove its `protect` option in an update that \
+                               still declares it, or run `windlass state unprotect`";
                 self.fail(Verdict::ResourceFailed, Some(&resource.urn), message);
             }
+            if *disposal == Disposal::Delete {
+                let points = [HookPoint::Before(HookedOperation::Delete), HookPoint::After(HookedOperation::Delete)];
+                if let Some(halt) = points.into_iter().find_map(|point| self.hooks_at(point, resource).err()) {
+                    self.report(&resource.urn, &halt);
+                }
+            }
+            if is_object && *disposal != Disposal::Retain {
+                let replaced = self.ledger().fate(*id) == Some(Fate::Replaced) || resource.superseded;
+                objects.push(Doomed { resource: resource.clone(), replaced });
+            }
         }
+        if self.is_healthy() { self.review_deletes(objects).await } else { Ok(()) }
     }
 
     async fn remove_in_order(self: &Arc<Self>, doomed: Vec<Entry>, disposals: Vec<Disposal>) {
@@ -130,8 +185,8 @@ impl Run {
         let mut step = Step::new(op, old.urn.clone(), Some(old.clone()), None);
         step.reasons.extend((disposal == Disposal::Retain).then_some(Reason::Retained));
         let work = async {
-            if disposal == Disposal::Delete && !self.preview {
-                self.delete(&entry, &*self.provider_of(&old).await?, Record::Remove(id)).await?;
+            if disposal == Disposal::Delete {
+                self.delete(&entry, Record::Remove(id)).await?;
             } else {
                 self.ledger().record(Record::Remove(id));
             }

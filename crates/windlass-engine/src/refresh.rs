@@ -92,7 +92,16 @@ impl Run {
     }
 
     pub async fn refresh_all(self: &Arc<Self>) {
-        let entries = || -> Vec<Entry> { self.ledger().now().entries().map(|(id, it)| (id, it.clone())).collect() };
+        let selected = self.settings.selection.over(self.ledger().now());
+        let entries = || -> Vec<Entry> {
+            let ledger = self.ledger();
+            ledger
+                .now()
+                .entries()
+                .filter(|(id, _)| selected.get(id) == Some(&true))
+                .map(|(id, it)| (id, it.clone()))
+                .collect()
+        };
         // What lies on a cluster that the stack has left is for the next update to delete or abandon.
         let left_behind = self.start_providers_of(&entries(), |provider| provider.superseded).await;
         let within_reach = || {

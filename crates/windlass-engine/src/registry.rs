@@ -1,13 +1,14 @@
 //! Providers as resources: starting them, and making the default ones on first use.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::OnceCell;
-use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn};
+use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn, Value};
 
-use crate::declare::Goal;
+use crate::builtin::{self, Builtin};
+use crate::goal::Goal;
 use crate::ledger::{Entry, Fate};
 use crate::run::{Halt, Run};
 use crate::{Provider, StartRequest, Started};
@@ -41,22 +42,14 @@ impl<K: Eq + Hash, V: Clone> OnceMap<K, V> {
 }
 
 impl Run {
-    /// The explicit provider for `package`, or else its default.
-    pub async fn pick_provider(
-        &self,
-        package: &str,
-        explicit: &BTreeMap<String, EntryId>,
-        version: Option<String>,
-    ) -> Result<EntryId, Halt> {
-        if let Some(id) = explicit.get(package) {
-            return Ok(*id);
-        }
+    /// Makes it on first use. `plugin` is as in [`crate::Placement`].
+    pub async fn default_provider(&self, package: &str, plugin: Map) -> Result<EntryId, Halt> {
         if self.defaults_are_disabled(package) {
             return Err(Halt::Failed(format!(
                 "the default provider for `{package}` is turned off by `{DISABLE_DEFAULTS}`; pass a provider explicitly"
             )));
         }
-        let name = match &version {
+        let name = match plugin.get("version").and_then(Value::as_str) {
             Some(version) => format!("default_{}", version.replace(['.', '-', '+'], "_")),
             None => "default".to_owned(),
         };
@@ -65,7 +58,7 @@ impl Run {
                 .map_err(|error| Halt::Failed(error.to_string()))?;
         let make = || async {
             // Reported here, once, and not by each of the resources that wanted it.
-            self.make_default_provider(&urn, package, version).await.map_err(|halt| {
+            self.make_default_provider(&urn, package, plugin).await.map_err(|halt| {
                 self.report(&urn, &halt);
                 Halt::Stopped
             })
@@ -76,24 +69,19 @@ impl Run {
     fn defaults_are_disabled(&self, package: &str) -> bool {
         let list = self.settings.config.get(DISABLE_DEFAULTS).and_then(|value| value.as_str()).unwrap_or_default();
         let packages: Vec<String> = serde_json::from_str(list).unwrap_or_else(|_| vec![list.to_owned()]);
-        packages.iter().any(|listed| listed == "*" || listed == package)
+        package != builtin::PACKAGE && packages.iter().any(|listed| listed == "*" || listed == package)
     }
 
-    async fn make_default_provider(&self, urn: &Urn, package: &str, version: Option<String>) -> Result<EntryId, Halt> {
+    async fn make_default_provider(&self, urn: &Urn, package: &str, plugin: Map) -> Result<EntryId, Halt> {
         let prefix = format!("{package}:");
         let own = self
             .settings
             .config
             .iter()
             .filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?.into(), value.clone())));
-        let inputs = own.chain(version.map(|version| ("version".to_owned(), version.into()))).collect();
-        let goal = Goal {
-            resource: Resource { inputs, ..Resource::new(urn.clone(), Role::Provider) },
-            former_urns: Vec::new(),
-            providers: BTreeMap::new(),
-            delete_before_replace: false,
-            import: None,
-        };
+        // The `pulumi` keys of the configuration are the engine's, and no provider's.
+        let inputs = own.filter(|_| package != builtin::PACKAGE).chain(plugin).collect();
+        let goal = Goal::plain(Resource { inputs, ..Resource::new(urn.clone(), Role::Provider) });
         Ok(self.keep_provider(goal).await?.0)
     }
 
@@ -103,11 +91,22 @@ impl Run {
         let predecessors = self.predecessors(&new.urn, old.clone().map(|old| (id, old)));
         let previous_config = predecessors.first().map(|(_, previous)| &previous.inputs);
         let held = predecessors.iter().map(|(id, _)| *id).collect();
-        let started = self.start(&new.urn, &new.inputs, previous_config, &held, self.settings.switch_cluster).await?;
+        let renewed_source = old.as_ref().and_then(|old| self.renewed_source(old, &new));
+        if let Some(source) = renewed_source.as_ref().filter(|_| new.inputs.values().any(Value::contains_unknown)) {
+            self.reporter_for(&new.urn).warn(format!(
+        "its settings come from `{}`, which this update creates anew. If they then lead to another cluster or account, \
+         everything under this provider is created there afresh", source.name()));
+        }
+        let may_switch = self.settings.switch_cluster || renewed_source.is_some();
+        let started = self.start(&new.urn, &new.inputs, previous_config, &held, may_switch).await?;
         self.reporter.conceal(started.config.values());
 
         let mut op = None;
-        if started.switched {
+        if started.switched && self.is_listening() {
+            return Err(Halt::Failed(
+                "its settings lead somewhere else than where its resources are; run `up` first".into(),
+            ));
+        } else if started.switched {
             // The superseded entry is the lasting record that the switch was allowed.
             let mut ledger = self.ledger();
             for (previous, _) in &predecessors {
@@ -125,6 +124,26 @@ impl Run {
         new.id = new.id.or_else(|| (!self.preview).then(|| uuid::Uuid::new_v4().to_string()));
         (new.inputs, new.outputs) = (started.config.clone(), started.config);
         self.keep_record(id, old, new, op).await
+    }
+
+    /// A resource that the provider's changed settings come from, and that was created after they were last recorded:
+    /// a replaced cluster, typically. It goes by the state, so the answer outlasts a crash.
+    fn renewed_source(&self, old: &Resource, new: &Resource) -> Option<Urn> {
+        let ledger = self.ledger();
+        let sources_of =
+            |resource: &Resource| resource.links.property_dependencies.values().flatten().copied().collect::<Vec<_>>();
+        let changed = !windlass_model::diff(&old.inputs, &new.inputs).is_empty();
+        let (mut pending, mut seen) = (sources_of(new), HashSet::new());
+        while let Some(id) = pending.pop().filter(|_| changed) {
+            let Some(source) = ledger.now().get(id).filter(|_| seen.insert(id)) else { continue };
+            // An object inside a cluster is never what that cluster's address comes from.
+            let is_new = source.id.is_none() || source.created > old.modified;
+            if source.role == Role::Managed && source.key.is_none() && is_new {
+                return Some(source.urn.clone());
+            }
+            pending.extend(sources_of(source));
+        }
+        None
     }
 
     /// The old entries that a provider carries on from. An SDK upgrade renames the default provider, so a default one
@@ -149,6 +168,13 @@ impl Run {
         held_by: &HashSet<EntryId>,
         may_switch: bool,
     ) -> Result<Started, Halt> {
+        if urn.provided_package() == Some(builtin::PACKAGE) {
+            return Ok(Started {
+                provider: Arc::new(Builtin(self.settings.stacks.clone())),
+                config: config.clone(),
+                switched: false,
+            });
+        }
         let (lineage, resources) = {
             let ledger = self.ledger();
             let resources = ledger.before().entries().map(|(_, resource)| resource);
@@ -156,6 +182,8 @@ impl Run {
             (ledger.before().lineage().to_owned(), held.cloned().collect::<Vec<_>>())
         };
         let request = StartRequest {
+            urn,
+            refresh: self.settings.refresh,
             package: urn.provided_package().unwrap_or_default(),
             config,
             previous_config,
@@ -193,11 +221,15 @@ impl Run {
         let attempts = ids.into_iter().map(|id| async move { (id, self.provider(id).await) });
         let mut excused = HashMap::new();
         for (id, result) in futures::future::join_all(attempts).await {
-            let Err(Halt::Failed(message) | Halt::Fatal(message)) = result else { continue };
             let provider = self.ledger().now().get(id).cloned();
-            match provider {
-                Some(provider) if excuse(&provider) => drop(excused.insert(id, message)),
-                provider => self.fail(crate::Verdict::ResourceFailed, provider.as_ref().map(|it| &it.urn), &message),
+            match result {
+                Err(Halt::Fatal(message)) if provider.as_deref().is_some_and(&excuse) => {
+                    drop(excused.insert(id, message))
+                }
+                Err(Halt::Failed(message) | Halt::Fatal(message)) => {
+                    self.fail(crate::Verdict::ResourceFailed, provider.as_ref().map(|it| &it.urn), &message);
+                }
+                Ok(_) | Err(Halt::Stopped) => {}
             }
         }
         excused

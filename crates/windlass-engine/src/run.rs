@@ -1,19 +1,22 @@
 //! One preview, update, refresh or destroy, from its start to its outcome.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{RwLock, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use windlass_model::{Map, Op, Resource, Snapshot, Step, Urn, Value};
 
+use crate::callbacks::SharedCallbacks;
 use crate::execute::Activity;
 use crate::journal;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::{
-    Config, Event, FailureKind, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Severity, Store,
+    Config, Event, FailureKind, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Selection,
+    Severity, StackReader, Store,
 };
 
 #[derive(Clone)]
@@ -41,6 +44,38 @@ pub struct Settings {
     pub providers: Arc<dyn ProviderHost>,
     /// Cancel it to stop cleanly, within a few seconds.
     pub interrupt: CancellationToken,
+    pub selection: Selection,
+    /// After a failure, go on with all that does not depend on it. Nothing is pruned after a failed registration.
+    pub continue_on_error: bool,
+    /// Allow deletes that destroy what the stack does not own.
+    pub allow_cascade: bool,
+    /// The run is a rehearsal, so no hook is called.
+    pub rehearsal: bool,
+    /// A refresh or destroy runs this first, changing nothing, to have its hooks and its providers' present settings.
+    pub companion: Option<Arc<dyn Program>>,
+    pub stacks: Option<Arc<dyn StackReader>>,
+}
+
+impl Settings {
+    /// A run of the whole stack, with no configuration.
+    pub fn new(project: &str, stack: &str, providers: Arc<dyn ProviderHost>) -> Self {
+        Self {
+            project: project.to_owned(),
+            stack: stack.to_owned(),
+            config: Config::new(),
+            parallel: 32,
+            refresh: false,
+            switch_cluster: false,
+            providers,
+            interrupt: CancellationToken::new(),
+            selection: Selection::default(),
+            continue_on_error: false,
+            allow_cascade: false,
+            rehearsal: false,
+            companion: None,
+            stacks: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +105,12 @@ pub struct Outcome {
 /// the channel may stay open.
 pub async fn run(
     operation: Operation,
-    settings: Settings,
+    mut settings: Settings,
     snapshot: Snapshot,
     store: Option<&mut dyn Store>,
     reporter: Reporter,
 ) -> Outcome {
+    settings.refresh |= matches!(operation, Operation::Refresh);
     reporter.conceal(settings.config.values());
     reporter.conceal(snapshot.entries().flat_map(|(_, resource)| resource.inputs.values()));
     let old_outputs = snapshot.outputs().cloned().unwrap_or_default();
@@ -84,6 +120,11 @@ pub async fn run(
         stop: settings.interrupt.child_token(),
         slots: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
         ledger: Mutex::new(Ledger::new(snapshot, store.is_some().then_some(journal))),
+        program_done: CancellationToken::new(),
+        all_done: CancellationToken::new(),
+        listening: AtomicBool::new(false),
+        early_deletes: RwLock::new(()),
+        callbacks: SharedCallbacks::default(),
         registry: Registry::default(),
         activity: Activity::default(),
         tasks: TaskTracker::new(),
@@ -136,6 +177,14 @@ pub(crate) struct Run {
     pub stop: CancellationToken,
     /// One per write under way.
     pub slots: Semaphore,
+    /// Cancelled when no more registrations will come.
+    pub program_done: CancellationToken,
+    pub all_done: CancellationToken,
+    /// The program is only a companion: its registrations change nothing and show no steps.
+    listening: AtomicBool,
+    /// Held for writing while the dependents of a delete-first replacement are deleted.
+    pub early_deletes: RwLock<()>,
+    pub callbacks: SharedCallbacks,
     pub registry: Registry,
     pub activity: Activity,
     pub tasks: TaskTracker,
@@ -171,42 +220,71 @@ impl From<ProviderError> for Halt {
 
 impl Run {
     async fn perform(self: &Arc<Self>, operation: Operation) {
-        match operation {
-            Operation::Update(program) => {
-                self.evaluate(&*program).await;
-                self.prune().await;
+        let program = match &operation {
+            Operation::Update(program) | Operation::Amend(program) => Some(program.clone()),
+            Operation::Refresh | Operation::Destroy => {
+                self.listening.store(true, Ordering::Relaxed);
+                self.settings.companion.clone()
             }
-            Operation::Amend(program) => self.evaluate(&*program).await,
-            Operation::Refresh => self.refresh_all().await,
-            Operation::Destroy => self.prune().await,
-        }
+        };
+        // The program may outlive its registrations, to serve its hooks.
+        let evaluate = async {
+            if let Some(program) = program {
+                self.evaluate(&*program).await;
+            }
+            self.program_done.cancel();
+        };
+        let conclude = async {
+            self.program_done.cancelled().await;
+            self.conclude_registrations().await;
+            match operation {
+                _ if !self.is_healthy() => {}
+                Operation::Update(_) | Operation::Destroy => self.prune().await,
+                Operation::Refresh => self.refresh_all().await,
+                Operation::Amend(_) => {}
+            }
+            self.all_done.cancel();
+        };
+        tokio::join!(evaluate, conclude);
     }
 
     async fn evaluate(self: &Arc<Self>, program: &dyn Program) {
-        if self.settings.config.contains_key("pulumi:autonaming") {
-            return self.fail(Verdict::ProgramFailed, None, "the config key `pulumi:autonaming` is not supported yet");
-        }
-        let result = program.run(Monitor(self.clone())).await;
-        match &result {
-            Ok(()) => {}
+        let Err(error) = program.run(Monitor(self.clone())).await else { return };
+        match error {
             // Whatever it says about being stopped would only hide the reason.
-            Err(_) if self.stop.is_cancelled() => {}
-            Err(ProgramError::Reported) if !self.is_healthy() => {}
-            Err(error) => self.fail(Verdict::ProgramFailed, None, &error.to_string()),
+            _ if self.stop.is_cancelled() => {}
+            ProgramError::Reported if !self.is_healthy() => {}
+            error => self.fail(Verdict::ProgramFailed, None, &error.to_string()),
         }
-        if result.is_err() {
+        if !self.settings.continue_on_error {
             self.stop.cancel();
         }
+    }
+
+    async fn conclude_registrations(&self) {
         self.tasks.close();
         self.tasks.wait().await;
-
         let undeployed = self.ledger().any_undeployed();
         if let Some(urn) = undeployed.filter(|_| self.is_healthy()) {
             self.fail(Verdict::ResourceFailed, Some(&urn), "its deployment ended without a result");
         }
-        if self.is_healthy() {
-            self.ledger().commit_outputs(self.preview);
+        let unknown = self.settings.selection.first_unknown(|urn| self.ledger().knows(urn));
+        if let Some(urn) = unknown.filter(|_| self.is_healthy()) {
+            self.fail(
+                Verdict::ResourceFailed,
+                None,
+                &format!("neither the program nor the state has the resource {urn}"),
+            );
         }
+        if self.listening.swap(false, Ordering::Relaxed) {
+            self.ledger().forget_claims();
+        } else if self.is_healthy() {
+            self.conclude_components().await;
+        }
+    }
+
+    pub fn is_listening(&self) -> bool {
+        self.listening.load(Ordering::Relaxed)
     }
 
     /// Nothing has failed and nobody has interrupted.
@@ -214,11 +292,11 @@ impl Run {
         self.tally().failure.is_none() && !self.stop.is_cancelled()
     }
 
-    /// An update stops at its first failure. A preview goes on, to show the others too.
+    /// An update stops at its first failure, unless it is told to go on. A preview goes on, to show the others too.
     pub fn fail(&self, verdict: Verdict, urn: Option<&Urn>, message: &str) {
         self.tally().failure.get_or_insert(verdict);
         self.reporter.about(urn.cloned()).diagnostic(Severity::Error, message);
-        if !self.preview {
+        if verdict == Verdict::StoreFailed || !(self.preview || self.settings.continue_on_error) {
             self.stop.cancel();
         }
     }
@@ -248,6 +326,9 @@ impl Run {
         mut step: Step,
         work: impl Future<Output = Result<Option<Arc<Resource>>, Halt>>,
     ) -> Result<Option<Arc<Resource>>, Halt> {
+        if self.is_listening() {
+            return work.await;
+        }
         if let Some(resource) = step.new.as_ref().or(step.old.as_ref()) {
             step.related = self.ledger().related(&resource.links);
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use windlass_engine::{ProviderError, ProviderHost, Reporter, StartRequest, Started};
+use windlass_engine::{FailureKind, ProviderError, ProviderHost, Reporter, StartRequest, Started};
 use windlass_kube::{Access, Cluster, ConnectionSettings, RequestSlots};
 use windlass_model::{Map, Value};
 
@@ -119,14 +119,18 @@ impl ProviderHost for Host {
         match live.recognise(request.resources, may_switch).await {
             Ok(Contact::Same) => started(Arc::new(live), false),
             Ok(Contact::Switched) => started(Arc::new(live), true),
-            Ok(Contact::Refused(message)) => Err(ProviderError::rejected(message)),
+            Ok(Contact::Refused(message)) => Err(out_of_reach(message)),
             Err(error) if is_unreachable(&error) && (settings.delete_unreachable || settings.skip_unreachable) => {
                 request.reporter.warn(format!("{error}; going on without it, as the provider's settings ask"));
                 started(Arc::new(Detached::new(Absence::Unreachable(error.to_string()), settings, definitions)), false)
             }
-            Err(error) => Err(ProviderError::rejected(error.to_string())),
+            Err(error) => Err(out_of_reach(error.to_string())),
         }
     }
+}
+
+fn out_of_reach(message: String) -> ProviderError {
+    ProviderError { kind: FailureKind::Unusable, message }
 }
 
 fn conceal(reporter: &Reporter, secrets: &[String]) {

@@ -112,7 +112,7 @@ impl Provider for Renderer {
 
     async fn diff(&self, Transition { old, new, .. }: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
         let update = self.settings.always_render.then_some(Reason::AlwaysWritten).into_iter().collect();
-        Ok(Diff { changes: diff(&old.inputs, &new.inputs), update, replace: Vec::new(), predicted: new.inputs.clone() })
+        Ok(Diff { changes: diff(&old.inputs, &new.inputs), update, predicted: new.inputs.clone(), ..Diff::default() })
     }
 
     async fn preview_create(&self, new: &Resource, _: bool, _: &Reporter) -> Result<Map, ProviderError> {

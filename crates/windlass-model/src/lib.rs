@@ -3,6 +3,7 @@
 mod diff;
 mod key;
 mod path;
+mod reference;
 mod resource;
 mod snapshot;
 mod step;
@@ -12,6 +13,7 @@ mod value;
 pub use diff::{Change, ChangeKind, diff};
 pub use key::ObjectKey;
 pub use path::{PathError, PropertyPath, Segment};
+pub use reference::{REFERENCE_SIGNATURE, SIGNATURE_KEY, flatten_references, reference};
 pub use resource::{EntryId, Links, Resource, ResourceOptions, Role, Stage, Timeouts};
 pub use snapshot::{IntegrityError, Record, Snapshot};
 pub use step::{Drift, FieldDrift, Op, Reason, Related, ReplaceOrder, Step};

@@ -71,15 +71,22 @@ pub struct Links {
     pub dependencies: BTreeSet<EntryId>,
     /// Which of `dependencies` each top-level input came from.
     pub property_dependencies: BTreeMap<String, BTreeSet<EntryId>>,
+    /// Deleting that entry deletes this one's object too, so it needs no request of its own.
+    pub deleted_with: Option<EntryId>,
+    /// Replacing any of these replaces this one.
+    pub replace_with: BTreeSet<EntryId>,
 }
 
 impl Links {
     pub fn all(&self) -> impl Iterator<Item = EntryId> + '_ {
-        self.parent.into_iter().chain(self.provider).chain(self.dependencies.iter().copied())
+        let single = [self.parent, self.provider, self.deleted_with].into_iter().flatten();
+        single.chain(self.dependencies.iter().chain(&self.replace_with).copied())
     }
 
     pub(crate) fn retain(&mut self, exists: impl Fn(&EntryId) -> bool) {
         self.parent = self.parent.filter(&exists);
+        self.deleted_with = self.deleted_with.filter(&exists);
+        self.replace_with.retain(&exists);
         self.dependencies.retain(&exists);
         self.property_dependencies.values_mut().for_each(|ids| ids.retain(&exists));
         self.property_dependencies.retain(|_, ids| !ids.is_empty());
@@ -96,6 +103,10 @@ pub struct ResourceOptions {
     pub timeouts: Timeouts,
     /// The id that the resource was adopted by.
     pub import_id: Option<String>,
+    /// Empty, or the trigger under the key `value`: it may be secret, so it is kept as properties are.
+    pub replacement_trigger: Map,
+    /// The names of the program's hooks, by when they run, such as `BeforeDelete`.
+    pub hooks: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -131,6 +142,6 @@ impl Resource {
     }
 
     pub fn properties(&self) -> impl Iterator<Item = &Value> {
-        self.inputs.values().chain(self.outputs.values())
+        self.inputs.values().chain(self.outputs.values()).chain(self.options.replacement_trigger.values())
     }
 }

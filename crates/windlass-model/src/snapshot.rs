@@ -106,14 +106,19 @@ impl Snapshot {
         self.entries.insert(id, resource);
     }
 
-    /// Drops the links to removed entries, so that a later entry which reuses an id inherits none of them.
+    /// Drops the links to removed entries, so that a later entry which reuses an id inherits none of them. Drops a link
+    /// that closes a cycle too: a targeted run can add one beside the old links of what it left alone.
     /// Call it after replaying records and before storing a snapshot.
     pub fn drop_dangling_links(&mut self) {
-        let ids: HashSet<EntryId> = self.entries.keys().copied().collect();
-        for resource in self.entries.values_mut() {
-            if resource.links.all().any(|id| !ids.contains(&id)) {
-                Arc::make_mut(resource).links.retain(|id| ids.contains(id));
+        let order: Vec<EntryId> = self.in_dependency_order().into_iter().map(|(id, _)| id).collect();
+        let mut earlier = HashSet::with_capacity(order.len());
+        for id in order {
+            if let Some(resource) =
+                self.entries.get_mut(&id).filter(|it| it.links.all().any(|link| !earlier.contains(&link)))
+            {
+                Arc::make_mut(resource).links.retain(|link| earlier.contains(link));
             }
+            earlier.insert(id);
         }
     }
 

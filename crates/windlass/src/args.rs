@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use windlass_engine::{Selection, UrnPattern};
 
 use crate::commands::{config, deploy, import, install, sandbox, stack};
 use crate::env_vars;
@@ -99,6 +100,14 @@ pub struct RunArgs {
     /// Allow deploying to another cluster than the one that holds the stack's objects
     #[arg(long, env = env_vars::SWITCH_CLUSTER)]
     pub switch_cluster: bool,
+    /// Allow deleting a Namespace, CRD or claim that would take others' objects or data with it
+    #[arg(long, env = env_vars::ALLOW_CASCADE)]
+    pub allow_cascade: bool,
+    /// After a failure, go on with all that does not depend on it
+    #[arg(long, env = env_vars::CONTINUE_ON_ERROR)]
+    pub continue_on_error: bool,
+    #[command(flatten)]
+    pub selection: SelectionArgs,
     /// How many requests may be under way at once; 0 for no limit
     #[arg(short, long, value_name = "N", env = env_vars::PARALLEL, default_value_t = 32, allow_negative_numbers = true)]
     pub parallel: i32,
@@ -120,6 +129,45 @@ pub struct RunArgs {
     /// Show debug messages
     #[arg(short, long, help_heading = "Output")]
     pub debug: bool,
+}
+
+/// In a URN, `*` stands for anything but a colon and `**` for anything.
+#[derive(Args, Clone)]
+pub struct SelectionArgs {
+    /// Change only this resource (repeatable; * and ** are wildcards)
+    #[arg(short, long = "target", value_name = "URN", help_heading = "Selection")]
+    targets: Vec<UrnPattern>,
+    /// Target what depends on the targets too
+    #[arg(long, help_heading = "Selection")]
+    target_dependents: bool,
+    /// Leave this resource alone (repeatable)
+    #[arg(short = 'x', long = "exclude", value_name = "URN", help_heading = "Selection")]
+    excludes: Vec<UrnPattern>,
+    /// Exclude what depends on the excluded too
+    #[arg(long, help_heading = "Selection")]
+    exclude_dependents: bool,
+    /// Delete no protected resource, and nothing that one needs
+    #[arg(long, help_heading = "Selection")]
+    exclude_protected: bool,
+    /// Replace this resource even if it has not changed (repeatable)
+    #[arg(long, value_name = "URN", help_heading = "Selection")]
+    replace: Vec<UrnPattern>,
+    /// Both --target and --replace
+    #[arg(long, value_name = "URN", help_heading = "Selection")]
+    target_replace: Vec<UrnPattern>,
+}
+
+impl From<SelectionArgs> for Selection {
+    fn from(args: SelectionArgs) -> Self {
+        Self {
+            targets: [args.targets, args.target_replace.clone()].concat(),
+            target_dependents: args.target_dependents,
+            excludes: args.excludes,
+            exclude_dependents: args.exclude_dependents,
+            exclude_protected: args.exclude_protected,
+            replace: [args.replace, args.target_replace].concat(),
+        }
+    }
 }
 
 #[derive(Args, Clone, Copy)]

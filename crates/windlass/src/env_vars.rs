@@ -6,6 +6,8 @@ use std::path::PathBuf;
 /// Holds state, selected stacks and generated passphrases.
 pub const HOME: &str = "WINDLASS_HOME";
 pub const LOCK_WAIT: &str = "WINDLASS_LOCK_WAIT";
+pub const ALLOW_CASCADE: &str = "WINDLASS_ALLOW_CASCADE";
+pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";
 pub const SWITCH_CLUSTER: &str = "WINDLASS_SWITCH_CLUSTER";
 
 pub const BACKEND_URL: &str = "PULUMI_BACKEND_URL";
@@ -17,7 +19,7 @@ pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";
 /// `PULUMI_OPTION_SKIP_PREVIEW` stands for `--skip-preview`, and so on for every flag.
 pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
 /// Switches for features that Windlass lacks.
-pub const WITHOUT_EFFECT: [&str; 2] = ["PULUMI_CONTINUE_ON_ERROR", "PULUMI_RUN_PROGRAM"];
+pub const WITHOUT_EFFECT: [&str; 1] = ["PULUMI_RUN_PROGRAM"];
 
 /// Set for the program under `up --sandbox`.
 pub const KUBECONFIG: &str = "KUBECONFIG";

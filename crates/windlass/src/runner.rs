@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
@@ -163,15 +162,17 @@ impl<'a> Runner<'a> {
 
     fn settings(&self) -> Settings {
         let parallel = usize::try_from(self.args.parallel).ok().filter(|&limit| limit > 0).unwrap_or(UNLIMITED);
+        let providers = Arc::new(Host::new(HostOptions { parallel, redirect: self.redirect.clone() }));
         Settings {
-            project: self.stack.project().to_owned(),
-            stack: self.stack.stack().to_owned(),
             config: self.config.clone(),
             parallel,
             refresh: self.refresh,
             switch_cluster: self.args.switch_cluster,
-            providers: Arc::new(Host::new(HostOptions { parallel, redirect: self.redirect.clone() })),
-            interrupt: CancellationToken::new(),
+            selection: self.args.selection.clone().into(),
+            continue_on_error: self.args.continue_on_error,
+            allow_cascade: self.args.allow_cascade,
+            rehearsal: self.redirect.is_some(),
+            ..Settings::new(self.stack.project(), self.stack.stack(), providers)
         }
     }
 

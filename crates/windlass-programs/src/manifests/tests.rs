@@ -28,14 +28,9 @@ impl Recorder {
 
     async fn run(&self, text: &str, snapshot: Snapshot, store: Option<&mut dyn Store>) -> Outcome {
         let settings = Settings {
-            project: "shop".into(),
-            stack: "dev".into(),
             config: Config::from([("kubernetes:namespace".into(), "needy".into())]),
             parallel: 8,
-            refresh: false,
-            switch_cluster: false,
-            providers: Arc::new(self.clone()),
-            interrupt: Default::default(),
+            ..Settings::new("shop", "dev", Arc::new(self.clone()))
         };
         let program = Operation::Update(Arc::new(Manifests::load(&["-"], text.as_bytes()).unwrap()));
         let running = run(program, settings, snapshot, store, Reporter::new(unbounded_channel().0));

@@ -69,7 +69,8 @@ impl ResourceMonitor for Session {
                     urn: resource.urn.to_string(),
                     id: resource.id.unwrap_or_default(),
                     object: Some(self.codec.encode(&resource.outputs)),
-                    result: RegistrationResult::Success.into(),
+                    result: if resource.skipped { RegistrationResult::Skip } else { RegistrationResult::Success }
+                        .into(),
                 }))
             }
             Err(Refused { urn }) => {

@@ -8,7 +8,7 @@ use super::key::ciphertext;
 use super::{ConfigKey, Declaration, JsonMap, ProjectError};
 
 /// Settings for Pulumi's engine that would change what is deployed.
-const UNSUPPORTED: [&str; 2] = ["pulumi:autonaming", "pulumi:disable-default-providers"];
+const UNSUPPORTED: [&str; 1] = ["pulumi:autonaming"];
 
 /// The stack's values over the project's, with secrets still encrypted.
 #[derive(Debug)]

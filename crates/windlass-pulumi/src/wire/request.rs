@@ -50,12 +50,13 @@ pub(crate) fn registration(request: RegisterResourceRequest, codec: &Codec) -> R
         aliases: old_style_aliases.chain(aliases).collect::<Result<_>>()?,
         protect: request.protect,
         retain_on_delete: request.retain_on_delete,
-        delete_before_replace: request.delete_before_replace,
+        delete_before_replace: request.delete_before_replace.then_some(true),
         ignore_changes: paths(&request.ignore_changes)?,
         replace_on_changes: paths(&request.replace_on_changes)?,
         additional_secret_outputs: request.additional_secret_outputs,
         timeouts: timeouts(request.custom_timeouts.unwrap_or_default())?,
         import: given(request.import_id).map(|id| Import { id, infer_inputs: false }),
+        ..Registration::default()
     })
 }
 
@@ -66,6 +67,7 @@ pub(crate) fn reading(request: proto::ReadResourceRequest) -> Result<Reading> {
         id: Some(request.id).filter(|id| !is_unknown(id)),
         placement: placement(&request.parent, &request.provider, request.version, &request.dependencies)?,
         additional_secret_outputs: request.additional_secret_outputs,
+        ..Reading::default()
     })
 }
 
@@ -74,6 +76,7 @@ pub(crate) fn invocation(request: proto::ResourceInvokeRequest, codec: &Codec) -
         token: request.tok,
         arguments: codec.decode_inputs(request.args)?,
         placement: placement("", &request.provider, request.version, &[])?,
+        ..Invocation::default()
     })
 }
 
@@ -105,7 +108,7 @@ fn placement(parent: &str, reference: &str, version: String, dependencies: &[Str
     Ok(Placement {
         parent: given(parent).map(str::parse).transpose()?,
         provider: given(reference).map(provider).transpose()?,
-        version: given(version),
+        plugin: given(version).map(|version| ("version".to_owned(), version.into())).into_iter().collect(),
         dependencies: urns(dependencies)?,
     })
 }

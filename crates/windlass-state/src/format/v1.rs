@@ -72,6 +72,8 @@ pub(super) struct Entry<'a, P> {
     modified: Option<Timestamp>,
     inputs: P,
     outputs: P,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trigger: Option<P>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,6 +118,10 @@ struct Links<'a> {
     dependencies: Vec<u64>,
     #[serde(skip_serializing_if = "is_default")]
     property_dependencies: BTreeMap<Text<'a>, Vec<u64>>,
+    #[serde(skip_serializing_if = "is_default")]
+    deleted_with: Option<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    replace_with: Vec<u64>,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -139,6 +145,8 @@ struct Options<'a> {
     delete_timeout: Option<Duration>,
     #[serde(skip_serializing_if = "is_default")]
     import_id: Option<Text<'a>>,
+    #[serde(skip_serializing_if = "is_default")]
+    hooks: Cow<'a, BTreeMap<String, Vec<String>>>,
 }
 
 /// Paths are stored split, so that they do not depend on the syntax that a release accepts.
@@ -167,6 +175,7 @@ impl<'a, P> Entry<'a, P> {
             modified: resource.modified,
             inputs: properties(&resource.inputs),
             outputs: properties(&resource.outputs),
+            trigger: Some(&resource.options.replacement_trigger).filter(|trigger| !trigger.is_empty()).map(properties),
         }
     }
 }
@@ -184,7 +193,10 @@ impl Entry<'_, Properties> {
             inputs: self.inputs.0,
             outputs: self.outputs.0,
             links: self.links.into(),
-            options: self.options.into(),
+            options: model::ResourceOptions {
+                replacement_trigger: self.trigger.map(|trigger| trigger.0).unwrap_or_default(),
+                ..self.options.into()
+            },
             created: self.created,
             modified: self.modified,
         };
@@ -260,6 +272,8 @@ impl<'a> From<&'a model::Links> for Links<'a> {
         Self {
             parent: links.parent.map(|id| id.0),
             provider: links.provider.map(|id| id.0),
+            deleted_with: links.deleted_with.map(|id| id.0),
+            replace_with: links.replace_with.iter().map(|id| id.0).collect(),
             dependencies: links.dependencies.iter().map(|id| id.0).collect(),
             property_dependencies: by_property
                 .map(|(name, ids)| (name.into(), ids.iter().map(|id| id.0).collect()))
@@ -275,6 +289,8 @@ impl From<Links<'_>> for model::Links {
         Self {
             parent: links.parent.map(EntryId),
             provider: links.provider.map(EntryId),
+            deleted_with: links.deleted_with.map(EntryId),
+            replace_with: ids(links.replace_with),
             dependencies: ids(links.dependencies),
             property_dependencies: by_property.map(|(name, entries)| (name.into(), ids(entries))).collect(),
         }
@@ -294,6 +310,7 @@ impl<'a> From<&'a model::ResourceOptions> for Options<'a> {
             update_timeout: options.timeouts.update,
             delete_timeout: options.timeouts.delete,
             import_id: options.import_id.as_ref().map(Text::from),
+            hooks: Cow::Borrowed(&options.hooks),
         }
     }
 }
@@ -313,6 +330,8 @@ impl From<Options<'_>> for model::ResourceOptions {
                 delete: options.delete_timeout,
             },
             import_id: options.import_id.map(String::from),
+            hooks: options.hooks.into_owned(),
+            replacement_trigger: Map::new(),
         }
     }
 }

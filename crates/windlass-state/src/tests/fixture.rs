@@ -63,6 +63,7 @@ fn with_every_field() -> Resource {
             delete: Some(Duration::from_secs(120)),
         },
         import_id: Some("shop/web".into()),
+        ..ResourceOptions::default()
     };
     web.created = Some("2026-01-02T03:04:05Z".parse().unwrap());
     web.modified = Some("2026-01-02T03:04:06.5Z".parse().unwrap());

@@ -74,7 +74,8 @@ prop_compose! {
     fn links()(parent in option::of(entry_id()), dependencies in btree_set(entry_id(), 0..3), input in text())
     -> Links {
         let property_dependencies = dependencies.first().map(|id| (input, [*id].into())).into_iter().collect();
-        Links { parent, provider: Some(PROVIDER), dependencies, property_dependencies }
+        let (deleted_with, replace_with) = (dependencies.last().copied(), parent.into_iter().collect());
+        Links { parent, provider: Some(PROVIDER), dependencies, property_dependencies, deleted_with, replace_with }
     }
 }
 
@@ -85,11 +86,14 @@ prop_compose! {
         additional_secret_outputs in vec(text(), 0..2),
         (create, update, delete) in any::<(Option<Duration>, Option<Duration>, Option<Duration>)>(),
         import_id in option::of(text()),
+        (trigger, hook) in (option::of(text()), option::of(text())),
     ) -> ResourceOptions {
         let timeouts = Timeouts { create, update, delete };
         ResourceOptions {
             protect, retain_on_delete, ignore_changes, replace_on_changes, additional_secret_outputs, timeouts,
             import_id,
+            replacement_trigger: trigger.map(|text| ("value".into(), Value::from(text).into_secret())).into_iter().collect(),
+            hooks: hook.map(|name| ("AfterDelete".into(), vec![name])).into_iter().collect(),
         }
     }
 }

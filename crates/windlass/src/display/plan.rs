@@ -102,6 +102,7 @@ pub fn reason(reason: &Reason) -> String {
         Reason::Interrupted => "the last run was cut short while changing it".to_owned(),
         Reason::Terminating => "it is being deleted, but is still declared".to_owned(),
         Reason::ConfigChanged(source) => format!("its pods roll because {source} changed"),
+        Reason::Asked(why) => why.clone(),
         Reason::AlwaysWritten => "its provider writes it on every run".to_owned(),
         Reason::Retained => "retained: it leaves the state and is not deleted".to_owned(),
     }

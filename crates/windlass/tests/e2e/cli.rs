@@ -152,7 +152,7 @@ fn without_a_terminal_a_write_needs_yes_before_any_work() {
 fn what_windlass_lacks_is_refused_or_warned_about() {
     let mut workspace = project_with_stack();
     for (command, message) in [
-        ("up -y --target urn:a", "--target is not supported"),
+        ("up -y --target urn:a", "neither a URN nor a pattern"),
         ("preview --policy-pack p", "policy packs"),
         ("up -y --plan plan.json", "saved plans"),
         ("login --local", "PULUMI_BACKEND_URL"),
@@ -165,8 +165,8 @@ fn what_windlass_lacks_is_refused_or_warned_about() {
 
     workspace.write_file("Pulumi.dev.yaml", "config: {}\nenvironment: [aws]\n");
     run(&workspace, "preview").exits_with(1).stderr_has("Pulumi.dev.yaml:2:1: `environment`");
-    workspace.set_env("PULUMI_OPTION_TARGET", "urn:a");
-    run(&workspace, "destroy --yes").exits_with(2).stderr_has("--target is not supported");
+    workspace.set_env("PULUMI_OPTION_POLICY_PACK", "p");
+    run(&workspace, "destroy --yes").exits_with(2).stderr_has("policy packs");
 }
 
 #[test]
