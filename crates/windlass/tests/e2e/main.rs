@@ -5,7 +5,11 @@
 #[allow(dead_code, unused_imports, reason = "a toolbox: not every tool is in use at all times")]
 mod rig;
 
+mod bundle;
 mod cli;
+mod example;
+mod lifecycle;
+mod manifests;
 mod programs;
 mod rig_tests;
 mod sandbox;
