@@ -88,7 +88,8 @@ impl Reporter {
         self.send(Event::ProgramOutput { stream, line: self.mask(line) });
     }
 
-    pub(crate) fn diagnostic(&self, severity: Severity, message: &str) {
+    /// An error sent this way does not fail the run.
+    pub fn diagnostic(&self, severity: Severity, message: &str) {
         self.send(Event::Diagnostic { urn: self.urn.clone(), severity, message: self.mask(message) });
     }
 

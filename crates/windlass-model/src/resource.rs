@@ -144,4 +144,8 @@ impl Resource {
     pub fn properties(&self) -> impl Iterator<Item = &Value> {
         self.inputs.values().chain(self.outputs.values()).chain(self.options.replacement_trigger.values())
     }
+
+    pub fn properties_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.inputs.values_mut().chain(self.outputs.values_mut()).chain(self.options.replacement_trigger.values_mut())
+    }
 }

@@ -87,8 +87,7 @@ impl Stored {
         let holders = snapshot.entries().filter(|(_, resource)| resource.properties().any(Value::contains_secret));
         for (id, resource) in holders.map(|(id, resource)| (id, Arc::clone(resource))).collect::<Vec<_>>() {
             let mut resource = Resource::clone(&resource);
-            let mut properties = resource.inputs.values_mut().chain(resource.outputs.values_mut());
-            properties.try_for_each(|value| open_within(value, &open))?;
+            resource.properties_mut().try_for_each(|value| open_within(value, &open))?;
             snapshot.apply(Record::Put(id, resource.into()));
         }
         Ok(snapshot)
