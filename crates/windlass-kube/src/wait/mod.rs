@@ -48,8 +48,7 @@ impl Waiter {
         readiness.map_err(|error| WaitError::api(target, error).seen(object))
     }
 
-    /// Waits until `written`, which a write or read of `target` has just returned, or a later state of the same object
-    /// is ready. Returns that state.
+    /// Waits until the object of which `written` is some earlier state, however old, is ready. Returns it as it then is.
     pub async fn until_ready(
         &self,
         target: &ObjectRef,

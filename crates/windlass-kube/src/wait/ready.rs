@@ -10,8 +10,9 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::investigation::{Findings, Investigation};
 use super::progress::Reporter;
 use super::{LAST_LOOK, Progress, WaitError, WaitErrorKind, facts, last_look};
+use crate::readiness::fields::uid;
 use crate::readiness::runs_once;
-use crate::watch::{Latest, Watches, is_permanent};
+use crate::watch::{Latest, Watches, is_permanent, read_object};
 use crate::{Criteria, ObjectRef, Readiness};
 
 /// Most waits are over sooner, and need no pods or events.
@@ -57,6 +58,7 @@ impl<'a, F: FnMut(Progress)> ReadyWait<'a, F> {
     }
 
     async fn follow(&mut self) -> Result<(), WaitError> {
+        self.catch_up().await;
         if self.is_ready().await? {
             return Ok(());
         }
@@ -81,6 +83,16 @@ impl<'a, F: FnMut(Progress)> ReadyWait<'a, F> {
             if self.is_ready().await? {
                 return Ok(());
             }
+        }
+    }
+
+    /// The state that we were given may be an earlier run's, and neither it nor the changes since then count now.
+    /// If the read brings nothing, the watch tells what became of the object.
+    async fn catch_up(&mut self) {
+        if let Ok(Some(live)) = read_object(self.watches.cluster(), self.target).await
+            && uid(&live) == uid(&self.latest.object)
+        {
+            self.latest = Latest::new(Arc::new(live));
         }
     }
 
