@@ -14,6 +14,7 @@ mod transport;
 mod warnings;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -31,6 +32,7 @@ pub use settings::{Access, ConnectionSettings, RequestSlots, WarningHandler};
 use crate::error::classify;
 use crate::{Error, Result, json};
 use credentials::{Authenticator, Session};
+use proxy::Proxy;
 use rate_limit::RateLimit;
 use request::Repeat;
 use retry::{Failure, Retries};
@@ -39,16 +41,22 @@ use warnings::Warnings;
 
 /// The API server gives up on a request after one minute, so this only ends those that it cannot answer.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+/// For a read while the server has yet to answer anything, unless the user has chosen a timeout.
+const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Retries that go on for this long are announced, or the run would seem to hang.
+const QUIET_RETRIES: Duration = Duration::from_secs(3);
 /// How often one request may be sent again with new credentials.
 const MOST_RENEWALS: u32 = 3;
 
 pub(crate) struct Connection {
     server: String,
+    /// Without its login.
+    proxy: Option<String>,
     namespace: String,
     secrets: Vec<String>,
     authenticator: Authenticator,
     access: Access,
-    timeout: Duration,
+    timeout: Option<Duration>,
     slots: RequestSlots,
     rate_limit: Option<RateLimit>,
     warnings: Warnings,
@@ -67,11 +75,12 @@ impl Connection {
         let config = kubeconfig::load(&settings, environment)?;
         Ok(Self {
             server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+            proxy: config.proxy_url.as_ref().and_then(|url| Proxy::parse(url).ok()).map(|proxy| proxy.to_string()),
             namespace: config.default_namespace.clone(),
             secrets: credentials::secrets(&config.auth_info),
             authenticator: Authenticator::new(config, &environment.proxies, settings.on_warning.clone())?,
             access: settings.access,
-            timeout: settings.request_timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: settings.request_timeout.filter(|timeout| !timeout.is_zero()),
             slots: settings.slots,
             rate_limit: RateLimit::new(settings.qps, settings.burst),
             warnings: Warnings::new(settings.on_warning),
@@ -117,6 +126,7 @@ impl Connection {
             return Err(Error::WriteInPreview { request: format!("{} {}", request.method, request.target) });
         }
         let (mut retries, mut in_doubt) = (Retries::new(request.repeat, self.access), false);
+        let mut waited = Duration::ZERO;
         loop {
             let failure = match self.attempt(request, read).await {
                 Ok(reply) => return Ok(reply),
@@ -126,6 +136,10 @@ impl Connection {
                 return Err(self.give_up(request, failure.error, in_doubt));
             };
             in_doubt |= request.writes() && failure.error.outcome_unknown();
+            waited += failure.took + delay;
+            if waited >= QUIET_RETRIES {
+                self.warnings.report_retry(&failure.error);
+            }
             tokio::time::sleep(delay).await;
         }
     }
@@ -146,7 +160,9 @@ impl Connection {
         if let Some(limit) = &self.rate_limit {
             tokio::time::sleep(limit.reserve(Instant::now())).await;
         }
-        let timeout = self.timeout.min(request.timeout);
+        let first_contact = !self.in_contact.load(Ordering::Relaxed) && !request.writes();
+        let usual = if first_contact { FIRST_CONTACT_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let timeout = self.timeout.unwrap_or(usual).min(request.timeout);
         // Credentials come second, or they could expire in the queue for a slot.
         let _slot = self.slots.take().await;
         let mut renewals = 0;
@@ -166,7 +182,7 @@ impl Connection {
 
     async fn round_trip<T, F>(
         &self,
-        session: &Session,
+        session: &Arc<Session>,
         request: &Request<'_>,
         read: fn(Response<ReplyBody>) -> F,
     ) -> Result<T, Failure>
@@ -174,7 +190,7 @@ impl Connection {
         F: Future<Output = Result<T, BoxError>>,
     {
         let broken = |error: BoxError| self.transport_error(&error);
-        let reply = session.http.clone().oneshot(self.encode(session, request)?).await.map_err(broken)?;
+        let reply = self.authenticator.http(session)?.oneshot(self.encode(session, request)?).await.map_err(broken)?;
         self.in_contact.store(true, Ordering::Relaxed);
         self.warnings.report(reply.headers());
         if reply.status() != StatusCode::UNAUTHORIZED {
@@ -208,8 +224,14 @@ impl Connection {
     }
 
     fn transport_error(&self, error: &BoxError) -> Error {
-        let cause = transport::describe(error.as_ref());
+        let mut cause = transport::describe(error.as_ref());
         if transport::nothing_was_sent(error) {
+            if let Some(proxy) = &self.proxy {
+                cause = format!("{cause} (through the proxy {proxy})");
+            }
+            if let Some(remedy) = tls::remedy(error.as_ref()) {
+                cause = format!("{cause}; {remedy}");
+            }
             Error::Unreachable { server: self.server.clone(), cause }
         } else {
             self.interrupted(cause)

@@ -1,5 +1,6 @@
 //! Which proxy a server is reached through.
 
+use std::fmt;
 use std::net::IpAddr;
 
 use http::{HeaderValue, Uri};
@@ -74,6 +75,12 @@ impl Proxy {
 
     pub(super) fn socks_login(&self) -> Option<(&str, &str)> {
         self.0.raw_auth()
+    }
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.uri().to_string().trim_end_matches('/'))
     }
 }
 

@@ -17,7 +17,7 @@ pub struct ConnectionSettings {
     pub context: Option<String>,
     /// Replaces the context's cluster.
     pub cluster: Option<String>,
-    /// For each attempt at a request. Two minutes if unset or zero.
+    /// For each attempt at a request. If unset or zero: two minutes, and 30 seconds until the server has answered.
     pub request_timeout: Option<Duration>,
     /// Requests a second. There is no limit unless this is positive.
     pub qps: Option<f64>,
@@ -25,7 +25,7 @@ pub struct ConnectionSettings {
     pub burst: Option<u32>,
     pub slots: RequestSlots,
     pub access: Access,
-    /// Gets each distinct warning from the server once, and notices about credentials, such as a plugin's prompt.
+    /// Gets each distinct warning from the server once, and notices about long retries and about credentials.
     pub on_warning: Option<WarningHandler>,
 }
 

@@ -1,5 +1,7 @@
 //! TLS to a server. kube decides whom to trust; the client's certificate is set here.
 
+use std::error::Error as StdError;
+use std::io;
 use std::sync::Arc;
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
@@ -9,7 +11,7 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{Error, InconsistentKeys};
+use rustls::{CertificateError, Error, InconsistentKeys};
 use secrecy::ExposeSecret;
 use tower::BoxError;
 
@@ -32,6 +34,24 @@ pub(super) fn over<C>(connector: C, config: &Config) -> Result<HttpsConnector<C>
         builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     Ok(builder.enable_http1().wrap_connector(connector))
+}
+
+/// What to do about a server's certificate that was refused.
+pub(super) fn remedy(error: &(dyn StdError + 'static)) -> Option<&'static str> {
+    // The `source` of an I/O error skips the error that it wraps.
+    let mut causes = std::iter::successors(Some(error), |cause| match cause.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => (*cause).source(),
+    });
+    match causes.find_map(|cause| cause.downcast_ref())? {
+        Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
+            Some("check the kubeconfig's `certificate-authority`, which changes when a cluster is made anew")
+        }
+        Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
+            Some("set the kubeconfig's `tls-server-name` to a name that the certificate has")
+        }
+        _ => None,
+    }
 }
 
 /// rustls's usual way refuses the X.509 version 1 certificates that `openssl x509 -req` makes and Kubernetes accepts.

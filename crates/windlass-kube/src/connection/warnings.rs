@@ -1,20 +1,31 @@
-//! The server's `Warning` headers.
+//! The server's `Warning` headers, and notices of long retries.
 
 use std::collections::HashSet;
+use std::mem::{Discriminant, discriminant};
 use std::sync::{Mutex, PoisonError};
 
 use http::HeaderMap;
 
 use super::WarningHandler;
+use crate::Error;
 
 pub(super) struct Warnings {
     handler: Option<WarningHandler>,
     seen: Mutex<HashSet<String>>,
+    retried: Mutex<HashSet<Discriminant<Error>>>,
 }
 
 impl Warnings {
     pub(super) fn new(handler: Option<WarningHandler>) -> Self {
-        Self { handler, seen: Mutex::default() }
+        Self { handler, seen: Mutex::default(), retried: Mutex::default() }
+    }
+
+    /// Once for each sort of failure, since its text may differ from one object to the next.
+    pub(super) fn report_retry(&self, error: &Error) {
+        let is_new = self.retried.lock().unwrap_or_else(PoisonError::into_inner).insert(discriminant(error));
+        if let Some(handler) = self.handler.as_ref().filter(|_| is_new) {
+            handler(&format!("trying again: {error}"));
+        }
     }
 
     pub(super) fn report(&self, headers: &HeaderMap) {

@@ -8,8 +8,9 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use base64::Engine;
@@ -20,6 +21,7 @@ use jiff::Timestamp;
 use kube::Config;
 use kube::config::AuthInfo;
 use secrecy::ExposeSecret;
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::WarningHandler;
@@ -32,13 +34,20 @@ use source::{Credential, Source};
 /// Without this pause it would be asked once for each object.
 const PAUSE: Duration = Duration::from_secs(10);
 
-/// Hands out the current credentials, and asks their source again once for each expiry or rejection.
+/// One connection's view of its user's credentials.
 pub(super) struct Authenticator {
-    source: Source,
-    /// Without the fields that `source` stands for.
+    issuer: Arc<Issuer>,
+    /// Without the fields that the issuer's source stands for.
     config: Config,
     http: Http,
+    /// The connections that present a session's own certificate.
+    certified: Mutex<Option<(Arc<Session>, Http)>>,
     on_prompt: Option<WarningHandler>,
+}
+
+/// Hands out the current credentials, and asks their source again once for each expiry or rejection.
+struct Issuer {
+    source: Source,
     /// Held while the source is asked, so that all who wait share one answer.
     state: tokio::sync::Mutex<State>,
 }
@@ -49,10 +58,10 @@ enum State {
     Failed { error: Error, at: Instant },
 }
 
-/// One issue of credentials, and the connections to use them on.
+/// One issue of credentials.
 pub(super) struct Session {
-    pub http: Http,
     pub authorization: Option<HeaderValue>,
+    certificate: Option<(String, String)>,
     expires: Option<Timestamp>,
     renewable: bool,
     /// When these credentials were issued in place of rejected ones.
@@ -84,12 +93,47 @@ impl Session {
 impl Authenticator {
     pub(super) fn new(mut config: Config, proxies: &ProxyVariables, on_prompt: Option<WarningHandler>) -> Result<Self> {
         let unusable = |problem| Error::Settings { setting: "the kubeconfig's user or cluster".to_owned(), problem };
-        let source = Source::take_from(&mut config, proxies).map_err(unusable)?;
+        let issuer = Issuer::take_from(&mut config, proxies).map_err(unusable)?;
         let http = transport::pool(&config).map_err(|error| unusable(error.to_string()))?;
-        Ok(Self { source, config, http, on_prompt, state: tokio::sync::Mutex::new(State::Unasked) })
+        Ok(Self { issuer, config, http, certified: Mutex::default(), on_prompt })
     }
 
     pub(super) async fn session(&self) -> Result<Arc<Session>> {
+        self.issuer.session(self.on_prompt.as_ref()).await
+    }
+
+    /// The connections to use a session on. A certificate is presented when one opens, so a new one needs new ones.
+    pub(super) fn http(&self, session: &Arc<Session>) -> Result<Http> {
+        let Some((certificate, key)) = &session.certificate else { return Ok(self.http.clone()) };
+        let mut certified = self.certified.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, http)) = certified.as_ref().filter(|(owner, _)| Arc::ptr_eq(owner, session)) {
+            return Ok(http.clone());
+        }
+        let mut config = self.config.clone();
+        config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
+        config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key).into());
+        let http = transport::pool(&config).map_err(|error| self.issuer.failed(error.to_string()))?;
+        *certified = Some((Arc::clone(session), http.clone()));
+        Ok(http)
+    }
+}
+
+impl Issuer {
+    /// A user has one issuer for the life of the process. Otherwise the preview, the update and each provider would
+    /// log in anew, and all but the first would present an OIDC refresh token that is already spent.
+    fn take_from(config: &mut Config, proxies: &ProxyVariables) -> Result<Arc<Self>, String> {
+        static ISSUERS: Mutex<BTreeMap<String, Arc<Issuer>>> = Mutex::new(BTreeMap::new());
+        let user = &config.auth_info;
+        let mut key = json!([user, user.exec.as_ref().map(|exec| &exec.cluster)]);
+        key.sort_all_objects();
+        let source = Source::take_from(config, proxies)?;
+        let new = || Arc::new(Self { source, state: tokio::sync::Mutex::new(State::Unasked) });
+        Ok(Arc::clone(
+            ISSUERS.lock().unwrap_or_else(PoisonError::into_inner).entry(key.to_string()).or_insert_with(new),
+        ))
+    }
+
+    async fn session(&self, on_prompt: Option<&WarningHandler>) -> Result<Arc<Session>> {
         let mut state = self.state.lock().await;
         let after_rejection = match &*state {
             State::Ready(session) if session.is_usable() => return Ok(Arc::clone(session)),
@@ -98,12 +142,7 @@ impl Authenticator {
             State::Unasked | State::Failed { .. } => false,
         };
         // Boxed, to keep a large and rare future out of every request's own.
-        let result = self
-            .renew(after_rejection)
-            .boxed()
-            .await
-            .map(Arc::new)
-            .map_err(|problem| Error::Credentials { origin: self.source.to_string(), problem });
+        let result = self.renew(after_rejection, on_prompt).boxed().await.map(Arc::new).map_err(|it| self.failed(it));
         *state = match &result {
             Ok(session) => State::Ready(Arc::clone(session)),
             Err(error) => State::Failed { error: error.clone(), at: Instant::now() },
@@ -111,15 +150,10 @@ impl Authenticator {
         result
     }
 
-    async fn renew(&self, after_rejection: bool) -> Result<Session, String> {
-        let Credential { authorization, certificate, expires } =
-            self.source.issue(after_rejection, self.on_prompt.as_ref()).await?;
-        let http = match certificate {
-            Some((certificate, key)) => self.pool_with(&certificate, &key)?,
-            None => self.http.clone(),
-        };
+    async fn renew(&self, after_rejection: bool, on_prompt: Option<&WarningHandler>) -> Result<Session, String> {
+        let Credential { authorization, certificate, expires } = self.source.issue(after_rejection, on_prompt).await?;
         Ok(Session {
-            http,
+            certificate,
             authorization,
             // Credentials that arrive expired mean that a clock is wrong, so the server decides.
             expires: expires.filter(|expires| *expires > Timestamp::now()),
@@ -130,12 +164,8 @@ impl Authenticator {
         })
     }
 
-    /// A certificate is presented when a connection opens, so a new one needs new connections.
-    fn pool_with(&self, certificate: &str, key: &str) -> Result<Http, String> {
-        let mut config = self.config.clone();
-        config.auth_info.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-        config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key).into());
-        transport::pool(&config).map_err(|error| error.to_string())
+    fn failed(&self, problem: String) -> Error {
+        Error::Credentials { origin: self.source.to_string(), problem }
     }
 }
 

@@ -56,10 +56,26 @@ async fn concurrent_requests_share_one_run_however_soon_the_token_expires() {
 }
 
 #[tokio::test]
+async fn connections_share_credentials_only_if_their_users_are_the_same() {
+    let user = |name: &str| {
+        let env = json!([{ "name": "WHO", "value": name }]);
+        json!({ "exec": { "command": "sh", "args": ["-c", "echo \"status: {token: $WHO-$$}\""], "env": env } })
+    };
+    let first = header(&authenticator(user("ann"))).await;
+    for _ in 0..10 {
+        assert_eq!(header(&authenticator(user("ann"))).await, first);
+    }
+    assert!(header(&authenticator(user("bob"))).await.starts_with("Bearer bob-"));
+    for token in ["one", "two"] {
+        assert_eq!(header(&authenticator(json!({ "token": token }))).await, format!("Bearer {token}"));
+    }
+}
+
+#[tokio::test]
 async fn an_expired_token_is_renewed() {
     let plugin = Plugin::issuing("\"2999-01-01T00:00:00Z\"");
     assert_eq!(header(&plugin.authenticator).await, "Bearer t1");
-    if let State::Ready(session) = &mut *plugin.authenticator.state.lock().await {
+    if let State::Ready(session) = &mut *plugin.authenticator.issuer.state.lock().await {
         Arc::get_mut(session).unwrap().expires.replace(Timestamp::UNIX_EPOCH).unwrap();
     }
     assert_eq!(header(&plugin.authenticator).await, "Bearer t2");

@@ -10,29 +10,40 @@ use super::{Environment, unusable};
 use crate::Result;
 
 const SETTING: &str = "the `kubeconfig` setting";
+const VARIABLE: &str = "the KUBECONFIG variable";
 
 /// The kubeconfig in force and what to call it. `None` only if nothing names one and the usual file is missing.
 pub(super) fn find(setting: Option<&str>, environment: &Environment) -> Result<Option<(String, Kubeconfig)>> {
     let home = environment.home.as_deref();
-    let (origin, kubeconfig) = if let Some(setting) = setting {
-        (SETTING, Some(from_setting(setting, home)?))
-    } else if let Some(list) = &environment.kubeconfig {
-        let origin = "the KUBECONFIG variable";
-        (origin, Some(from_paths(origin, list, home)?.ok_or_else(|| unusable(origin, "it names no file that exists"))?))
-    } else {
-        let origin = "~/.kube/config";
-        let file = home.map(|home| home.join(".kube/config")).filter(|file| is_present(file));
-        (origin, file.map(|file| read(&file).map_err(|problem| unusable(origin, problem))).transpose()?)
-    };
-    Ok(kubeconfig.map(|kubeconfig| (origin.to_owned(), kubeconfig)))
+    if let Some(setting) = setting {
+        return Ok(Some((SETTING.to_owned(), from_setting(setting, home)?)));
+    }
+    if let Some(list) = &environment.kubeconfig {
+        let paths = existing_paths(list, home);
+        if paths.is_empty() {
+            return Err(unusable(VARIABLE, "it names no file that exists"));
+        }
+        let name = |paths: &[PathBuf]| {
+            let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+            format!("{} (from {VARIABLE})", paths.join(", "))
+        };
+        return Ok(Some((name(&paths), merge(&paths, |index| name(&paths[index..=index]))?)));
+    }
+    let origin = "~/.kube/config";
+    let file = home.map(|home| home.join(".kube/config")).filter(|file| is_present(file));
+    file.map(|file| Ok((origin.to_owned(), merge(&[file], |_| origin.to_owned())?))).transpose()
 }
 
 fn from_setting(setting: &str, home: Option<&Path>) -> Result<Kubeconfig> {
     let text = setting.trim_start_matches('\u{feff}');
     let line = text.trim();
     let is_text = line.contains('\n') || line.starts_with('{');
-    if !is_text && let Some(kubeconfig) = from_paths(SETTING, OsStr::new(line), home)? {
-        Ok(kubeconfig)
+    let paths = if is_text { Vec::new() } else { existing_paths(OsStr::new(line), home) };
+    if !paths.is_empty() {
+        merge(&paths, |index| match paths.len() {
+            1 => SETTING.to_owned(),
+            _ => format!("{} (from {SETTING})", paths[index].display()),
+        })
     } else if is_text || line.contains(": ") {
         parse(text).map_err(|problem| unusable(SETTING, problem))
     } else {
@@ -40,8 +51,7 @@ fn from_setting(setting: &str, home: Option<&Path>) -> Result<Kubeconfig> {
     }
 }
 
-/// Merges the files of a path list. The first to define a name wins, and missing files are skipped.
-fn from_paths(origin: &str, list: &OsStr, home: Option<&Path>) -> Result<Option<Kubeconfig>> {
+fn existing_paths(list: &OsStr, home: Option<&Path>) -> Vec<PathBuf> {
     let expand = |path: PathBuf| match (path.strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path,
@@ -49,16 +59,15 @@ fn from_paths(origin: &str, list: &OsStr, home: Option<&Path>) -> Result<Option<
     // A file's own name may hold the separator, as the names of EKS clusters do.
     let whole = expand(list.into());
     let paths = if whole.exists() { vec![whole] } else { std::env::split_paths(list).map(expand).collect() };
-    let mut merged: Option<Kubeconfig> = None;
-    for (index, path) in paths.iter().enumerate().filter(|(_, path)| is_present(path)) {
-        let next =
-            read(path).and_then(|next| merged.unwrap_or_default().merge(next).map_err(|error| error.to_string()));
-        merged = Some(next.map_err(|problem| match paths.len() {
-            1 => unusable(origin, problem),
-            _ => unusable(&format!("file {} of {origin}", index + 1), problem),
-        })?);
-    }
-    Ok(merged)
+    paths.into_iter().filter(|path| is_present(path)).collect()
+}
+
+/// The first file to define a name wins.
+fn merge(paths: &[PathBuf], name_of: impl Fn(usize) -> String) -> Result<Kubeconfig> {
+    paths.iter().enumerate().try_fold(Kubeconfig::default(), |merged, (index, path)| {
+        let merged = read(path).and_then(|next| merged.merge(next).map_err(|error| error.to_string()));
+        merged.map_err(|problem| unusable(&name_of(index), problem))
+    })
 }
 
 /// A file that we may not look at counts, so that it is reported and not passed over for another cluster's.

@@ -1,8 +1,9 @@
 //! From settings and the environment to one cluster and one user, by kubectl's rules.
 //!
-//! No error here quotes a setting or a kubeconfig, since either may be a secret.
+//! No error here quotes a setting or a kubeconfig, since either may be a secret. Files that exist may be named.
 
 mod files;
+mod pod;
 #[cfg(test)]
 mod tests;
 
@@ -16,6 +17,7 @@ use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
 use secrecy::ExposeSecret;
 
+use self::pod::Pod;
 use super::proxy::{Proxy, ProxyVariables, is_loopback, is_private_channel};
 use super::{ConnectionSettings, pem};
 use crate::{Error, Result};
@@ -25,7 +27,7 @@ use crate::{Error, Result};
 pub(super) struct Environment {
     pub kubeconfig: Option<OsString>,
     pub home: Option<PathBuf>,
-    pub in_pod: bool,
+    pub pod: Option<Pod>,
     pub proxies: ProxyVariables,
 }
 
@@ -35,7 +37,7 @@ impl Environment {
         Self {
             kubeconfig: variable("KUBECONFIG"),
             home: std::env::home_dir(),
-            in_pod: variable("KUBERNETES_SERVICE_HOST").is_some(),
+            pod: Pod::of_process(),
             proxies: ProxyVariables::of_process(),
         }
     }
@@ -50,12 +52,11 @@ pub(super) fn load(settings: &ConnectionSettings, environment: &Environment) -> 
     if let Some((name, _)) = given.iter().find(|(_, value)| value.as_ref().is_some_and(|text| text.trim().is_empty())) {
         return Err(unusable(&format!("the `{name}` setting"), "it is empty; give it a value or remove it"));
     }
-    let mut config = match files::find(settings.kubeconfig.as_deref(), environment)? {
-        Some((origin, kubeconfig)) => select(&origin, kubeconfig, settings)?,
-        None if environment.in_pod && settings.context.is_none() && settings.cluster.is_none() => {
-            Config::incluster().map_err(|error| unusable("this pod's service account", error.to_string()))?
-        }
-        None => {
+    let pod = environment.pod.as_ref().filter(|_| settings.context.is_none() && settings.cluster.is_none());
+    let mut config = match (files::find(settings.kubeconfig.as_deref(), environment)?, pod) {
+        (Some((origin, kubeconfig)), _) => select(&origin, kubeconfig, settings)?,
+        (None, Some(pod)) => pod.config().map_err(|problem| unusable("this pod's service account", problem))?,
+        (None, None) => {
             let problem = "there is none; set `kubeconfig` or KUBECONFIG, or create ~/.kube/config";
             return Err(unusable("a kubeconfig", problem));
         }
@@ -77,6 +78,7 @@ fn select(origin: &str, kubeconfig: Kubeconfig, settings: &ConnectionSettings) -
     let context = match settings.context.as_ref().or(current_context.as_ref()) {
         Some(name) => contexts.into_iter().find(|named| named.name == *name).and_then(|named| named.context),
         None if settings.cluster.is_some() => Some(kube::config::Context::default()),
+        None if clusters.is_empty() => return Err(unusable(origin, "it is empty, or defines no cluster")),
         None => return Err(unusable(origin, "it has no current-context; set one, or give the `context` setting")),
     };
     let context = context.ok_or_else(|| missing(&settings.context, "context", "its current-context is not defined"))?;
@@ -87,8 +89,13 @@ fn select(origin: &str, kubeconfig: Kubeconfig, settings: &ConnectionSettings) -
     let user = auth_infos.into_iter().find(|named| Some(&named.name) == context.user.as_ref());
     let lacks_user = user.is_none() && context.user.is_some_and(|name| !name.is_empty());
 
-    let mut config = configure(cluster, user.and_then(|named| named.auth_info).unwrap_or_default())
-        .map_err(|problem| unusable(origin, problem))?;
+    let user = user.and_then(|named| named.auth_info).unwrap_or_default();
+    let had_credentials = has_credentials(&user);
+    let mut config = configure(cluster, user).map_err(|problem| unusable(origin, problem))?;
+    if let Some(warn) = settings.on_warning.as_ref().filter(|_| had_credentials && !has_credentials(&config.auth_info))
+    {
+        warn("credentials are not sent over plain HTTP beyond this machine; give the cluster an https `server`");
+    }
     // Over plain HTTP, as to `kubectl proxy`, the user plays no part.
     if lacks_user && config.cluster_url.scheme_str() == Some("https") {
         return Err(unusable(origin, "the context's user is not defined"));
@@ -118,10 +125,17 @@ fn configure(mut cluster: Cluster, mut user: AuthInfo) -> Result<Config, String>
         cluster.certificate_authority_data = authority.map(|text| BASE64_STANDARD.encode(text));
         exec.cluster = Some(ExecAuthCluster::try_from(&cluster).map_err(|error| error.to_string())?);
     }
-    if is_private_channel(&config.cluster_url) {
+    // Behind a proxy, even loopback is another machine's.
+    let in_the_clear = config.proxy_url.is_some() && config.cluster_url.scheme_str() == Some("http");
+    if is_private_channel(&config.cluster_url) && !in_the_clear {
         config.auth_info = with_certificate_inline(user)?;
     }
     Ok(config)
+}
+
+fn has_credentials(user: &AuthInfo) -> bool {
+    let AuthInfo { token, token_file, username, auth_provider, exec, .. } = user;
+    token.is_some() || token_file.is_some() || username.is_some() || auth_provider.is_some() || exec.is_some()
 }
 
 fn with_certificate_inline(mut user: AuthInfo) -> Result<AuthInfo, String> {
