@@ -66,7 +66,8 @@ pub(super) struct AuditLog(pub PathBuf);
 impl AuditLog {
     /// The server logs a request just after answering it, so this makes one more request and waits for that to show.
     pub fn mark(&self, api: &Api) -> Mark {
-        let start = fs::metadata(&self.0).unwrap().len();
+        // The server makes the file with its first event.
+        let start = fs::metadata(&self.0).map_or(0, |file| file.len());
         let needle = format!("?{}=1", unique("mark"));
         api.request("GET", &format!("/api/v1/namespaces/default{needle}"), None).success();
         eventually("the audit log to catch up", || {
@@ -90,7 +91,7 @@ impl AuditLog {
     }
 
     fn read(&self, offset: u64, limit: u64) -> Vec<u8> {
-        let mut file = File::open(&self.0).unwrap();
+        let Ok(mut file) = File::open(&self.0) else { return Vec::new() };
         file.seek(SeekFrom::Start(offset)).unwrap();
         let mut bytes = Vec::new();
         file.take(limit).read_to_end(&mut bytes).unwrap();

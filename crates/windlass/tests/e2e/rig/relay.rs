@@ -12,7 +12,7 @@ use kube::client::Body;
 use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
-use super::net::{BoxError, Port, Response, Tls, whole};
+use super::net::{BoxError, ClientAuthority, Port, Response, Tls, whole};
 use super::{Kubeconfig, eventually};
 
 /// What the relay does with a request.
@@ -147,14 +147,23 @@ pub struct Relay {
 impl Relay {
     /// Passes everything until [`Self::intercept`] is called.
     pub fn new(cluster: &impl AsRef<Kubeconfig>) -> Self {
+        Self::serving(cluster, &Tls::generate())
+    }
+
+    /// The same for clients with a certificate from this authority, and no others.
+    pub fn demanding_certificate(cluster: &impl AsRef<Kubeconfig>, clients: &ClientAuthority) -> Self {
+        Self::serving(cluster, &Tls::demanding_certificate(clients))
+    }
+
+    fn serving(cluster: &impl AsRef<Kubeconfig>, tls: &Tls) -> Self {
         let shared = Arc::new(Shared {
             upstream: cluster.as_ref().transport(),
             rule: Mutex::new(Box::new(|_| Action::Pass)),
             requests: Mutex::default(),
             watches: broadcast::channel(16).0,
         });
-        let (mut port, tls, state) = (Port::reserve(), Tls::generate(), shared.clone());
-        port.serve_https(&tls, move |request| state.clone().handle(request));
+        let (mut port, state) = (Port::reserve(), shared.clone());
+        port.serve_https(tls, move |request| state.clone().handle(request));
         let kubeconfig = cluster
             .as_ref()
             .with_cluster_field("server", format!("https://{}", port.address))
