@@ -17,6 +17,8 @@ use crate::{LaunchError, ProgramSpec};
 
 /// What a launcher writes to its outcome file once the program has run to its end. Other text says why it has not.
 const FINISHED: &str = "finished";
+/// A launcher makes it just before the SDK's shutdown signal, if nothing but a clean exit is left of the program.
+const VOUCHER_FILE: &str = "voucher";
 /// The SDKs' exit code for a failure that they have described already.
 const EXIT_DESCRIBED: i32 = 32;
 /// Linux refuses to start a process with a variable of more than 128 KiB.
@@ -56,8 +58,10 @@ impl SdkProgram {
             return Err(LaunchError::NoEntry(site.entry));
         }
         let ready = self.ready.get_or_try_init(|| language::prepare(&site)).await?;
-        let server = Server::start(monitor.clone()).map_err(LaunchError::Listen)?;
+        let server = Server::start(monitor.clone(), &site.folder).map_err(LaunchError::Listen)?;
         let outcome_file = site.scratch().join("outcome");
+        let voucher_file = site.scratch().join(VOUCHER_FILE);
+        server.vouch_with(move || voucher_file.exists());
         let mut command = ready.command(&site)?;
         instruct(&mut command, &site, monitor, &server, &outcome_file);
         let status = site.status(command).await.map_err(|error| match error {
@@ -92,6 +96,7 @@ fn instruct(command: &mut Command, site: &Site<'_>, monitor: &Monitor, server: &
         "root": site.root.to_string_lossy(),
         "entry": site.entry.to_string_lossy(),
         "outcomeFile": outcome_file.to_string_lossy(),
+        "voucherFile": site.scratch().join(VOUCHER_FILE).to_string_lossy(),
         "configParts": parts.len(),
     });
     command.env("WINDLASS_LAUNCH", instructions.to_string());

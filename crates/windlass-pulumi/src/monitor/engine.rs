@@ -31,7 +31,7 @@ impl Engine for Session {
             }
             message = message.replace(SDK_ADVICE, "Windlass, which stands in for it here, lacks this feature");
         }
-        self.monitor.log(severity, request.urn.parse().ok(), &message);
+        self.peer.monitor.log(severity, request.urn.parse().ok(), &message);
         Ok(Response::new(Empty {}))
     }
 
@@ -51,7 +51,7 @@ impl Engine for Session {
     ) -> Result<Response<Empty>, Status> {
         let range = request.into_inner().pulumi_version_range;
         let message = format!("the program asks for Pulumi {range}, which does not apply to Windlass");
-        self.monitor.log(Severity::Warning, None, &message);
+        self.peer.monitor.log(Severity::Warning, None, &message);
         Ok(Response::new(Empty {}))
     }
 }

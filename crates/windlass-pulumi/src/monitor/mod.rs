@@ -1,11 +1,13 @@
 //! The gRPC server that a program talks to: ResourceMonitor and Engine on one loopback port.
 
 mod audit;
+mod callbacks;
 mod engine;
 mod resources;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +17,7 @@ use tonic::transport::server::TcpIncoming;
 use windlass_engine::{Monitor, Severity};
 use windlass_model::Urn;
 
-use crate::wire::Codec;
+use self::callbacks::Peer;
 use crate::wire::proto::engine_server::EngineServer;
 use crate::wire::proto::resource_monitor_server::ResourceMonitorServer;
 
@@ -25,7 +27,7 @@ const MAX_MESSAGE_BYTES: usize = 400 << 20;
 /// The text of the status for a request whose failure we have reported. When the program logs it back, we know it.
 const ALREADY_REPORTED: &str = "Windlass has reported why this request failed";
 
-/// Serves one run of one program, until it is dropped.
+/// Serves one program, or one plugin that registers resources, until it is dropped.
 pub(crate) struct Server {
     pub address: SocketAddr,
     session: Arc<Session>,
@@ -33,25 +35,28 @@ pub(crate) struct Server {
 }
 
 struct Session {
-    monitor: Monitor,
-    codec: Codec,
+    peer: Arc<Peer>,
     stack: OnceLock<Urn>,
     /// An error has been reported, by the program, the engine or us.
     failed: AtomicBool,
     /// Requests that are under way or were abandoned.
     unanswered: AtomicUsize,
+    has_hooks: AtomicBool,
+    voucher: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl Server {
-    pub fn start(monitor: Monitor) -> io::Result<Self> {
+    /// The paths of assets start at `folder`.
+    pub fn start(monitor: Monitor, folder: &Path) -> io::Result<Self> {
         let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
         let address = incoming.local_addr()?;
         let session = Arc::new(Session {
-            monitor,
-            codec: Codec::default(),
+            peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),
             failed: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
+            has_hooks: AtomicBool::new(false),
+            voucher: OnceLock::new(),
         });
         let resources = ResourceMonitorServer::from_arc(session.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
         let serving = tonic::transport::Server::builder()
@@ -59,6 +64,12 @@ impl Server {
             .add_service(EngineServer::from_arc(session.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
             .serve_with_incoming(incoming);
         Ok(Self { address, session, _task: AbortOnDropHandle::new(tokio::spawn(serving)) })
+    }
+
+    /// `has_finished` says whether a program that signals its shutdown has truly run to its end. Without that word,
+    /// nothing is deleted while it lives, and so its delete hooks cannot run.
+    pub fn vouch_with(&self, has_finished: impl Fn() -> bool + Send + Sync + 'static) {
+        self.session.voucher.get_or_init(|| Box::new(has_finished));
     }
 
     pub fn has_reported_error(&self) -> bool {
@@ -76,9 +87,18 @@ impl Session {
         self.failed.load(Ordering::SeqCst)
     }
 
+    /// Whether the deletes must start now, during the shutdown signal. Any other program first has to exit cleanly.
+    fn must_complete_alive(&self) -> bool {
+        let heard_all_else = self.stack.get().is_some() && self.unanswered.load(Ordering::SeqCst) == 1;
+        self.has_hooks.load(Ordering::SeqCst)
+            && heard_all_else
+            && !self.has_failed()
+            && self.voucher.get().is_some_and(|has_finished| has_finished())
+    }
+
     /// Fails the run, whatever the program makes of the status.
     fn fail(&self, message: &str) -> Status {
-        self.monitor.log(Severity::Error, None, message);
+        self.peer.monitor.log(Severity::Error, None, message);
         self.already_reported()
     }
 

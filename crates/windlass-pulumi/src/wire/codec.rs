@@ -1,25 +1,25 @@
 //! Values to and from the wire. The markers for unknown and secret exist here and nowhere else in a run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use prost::Message;
 use prost::bytes::Bytes;
 use serde_json::Number;
-use windlass_model::{Map, PropertyPath, Segment, Value};
+use windlass_model::{Map, PropertyPath, REFERENCE_SIGNATURE, SIGNATURE_KEY, Segment, Urn, UrnError, Value};
 
 use super::proto::{self, value::Kind};
 
 /// Several times the depth of the deepest CRD schemas.
 const MAX_DEPTH: usize = 120;
 
-const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
+const OUTPUT: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
 const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
 /// The only marker that SDKs understand.
-const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+pub(super) const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 /// An unknown bool, number, array, asset, archive and object.
 const TYPED_UNKNOWNS: [&str; 6] = [
     "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
@@ -35,6 +35,9 @@ const EXPORTED_RESOURCE_KEY: &str = "@isPulumiResource";
 
 /// Magnitudes at which one double stands for several 64-bit integers.
 const AMBIGUOUS: std::ops::RangeInclusive<f64> = (1u64 << 53) as f64..=u64::MAX as f64;
+
+/// The resources that each top-level property came from.
+pub(crate) type Sources = BTreeMap<String, Vec<Urn>>;
 
 pub(super) fn is_unknown(text: &str) -> bool {
     text == UNKNOWN || TYPED_UNKNOWNS.contains(&text)
@@ -58,8 +61,10 @@ enum Problem {
          write it as a string, or deploy the object from a YAML file"
     )]
     Rounded,
-    #[error("is a kind of value that Windlass does not support, such as a resource reference")]
+    #[error("is a kind of value that Windlass does not support")]
     Unsupported,
+    #[error("has a bad dependency: {0}")]
+    Dependency(UrnError),
     #[error("cannot be decoded: {0}")]
     Malformed(prost::DecodeError),
 }
@@ -92,18 +97,43 @@ enum Purpose {
     Outputs,
 }
 
+/// How secrets and unknowns are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Markers,
+    /// An SDK makes each an `Output` where it stands.
+    OutputValues,
+}
+
 impl Codec {
     pub fn decode_inputs(&self, wire: Option<proto::Struct>) -> Result<Map, ValueError> {
-        self.decode_members(wire.unwrap_or_default(), Purpose::Inputs, 0)
+        self.decode_members(wire.unwrap_or_default(), Purpose::Inputs, 0, &mut Vec::new())
+    }
+
+    /// As [`Self::decode_inputs`], and with the dependencies of the output values in it.
+    pub fn decode_sourced(&self, wire: Option<proto::Struct>) -> Result<(Map, Sources), ValueError> {
+        let (mut members, mut sources) = (Map::new(), Sources::new());
+        for member in wire.unwrap_or_default().fields {
+            let (key, mut found) = (member.0.clone(), Vec::new());
+            let alone = proto::Struct { fields: [member].into() };
+            members.extend(self.decode_members(alone, Purpose::Inputs, 0, &mut found)?);
+            sources.extend((!found.is_empty()).then_some((key, found)));
+        }
+        Ok((members, sources))
+    }
+
+    /// A value that stands alone. `name` is for the error.
+    pub fn decode_value(&self, name: &str, bytes: Bytes) -> Result<Value, ValueError> {
+        self.decode(bytes, Purpose::Inputs, 1, &mut Vec::new()).map_err(|error| error.within(Segment::Key(name.into())))
     }
 
     /// An object or an unknown. Node sends a program's whole export as if it were an object, whatever it is.
     pub fn decode_outputs(&self, wire: Option<proto::Struct>) -> Result<Value, ValueError> {
-        let members = self.decode_members(wire.unwrap_or_default(), Purpose::Outputs, 0)?;
+        let members = self.decode_members(wire.unwrap_or_default(), Purpose::Outputs, 0, &mut Vec::new())?;
         if spells_unknown(&members) {
             return Ok(Value::Unknown);
         }
-        Ok(match interpret(members)? {
+        Ok(match interpret(members, &mut Vec::new())? {
             Value::Secret(inner) => match *inner {
                 Value::Unknown => Value::Unknown,
                 Value::Object(members) => {
@@ -115,16 +145,28 @@ impl Codec {
         })
     }
 
-    fn decode_members(&self, wire: proto::Struct, purpose: Purpose, depth: usize) -> Result<Map, ValueError> {
+    fn decode_members(
+        &self,
+        wire: proto::Struct,
+        purpose: Purpose,
+        depth: usize,
+        sources: &mut Vec<Urn>,
+    ) -> Result<Map, ValueError> {
         let members = wire.fields.into_iter().filter(|(key, _)| key != EXPORTED_RESOURCE_KEY);
-        let decode = |(key, bytes)| match self.decode(bytes, purpose, depth + 1) {
+        let decode = |(key, bytes)| match self.decode(bytes, purpose, depth + 1, sources) {
             Ok(value) => Ok((key, value)),
             Err(error) => Err(error.within(Segment::Key(key))),
         };
         members.map(decode).collect()
     }
 
-    fn decode(&self, bytes: Bytes, purpose: Purpose, depth: usize) -> Result<Value, ValueError> {
+    fn decode(
+        &self,
+        bytes: Bytes,
+        purpose: Purpose,
+        depth: usize,
+        sources: &mut Vec<Urn>,
+    ) -> Result<Value, ValueError> {
         if depth > MAX_DEPTH {
             return Err(Problem::TooDeep.into());
         }
@@ -134,10 +176,12 @@ impl Codec {
             Some(Kind::NumberValue(number)) => self.decode_number(number, purpose)?,
             Some(Kind::StringValue(text)) if is_unknown(&text) => Value::Unknown,
             Some(Kind::StringValue(text)) => Value::String(text),
-            Some(Kind::StructValue(members)) => interpret(self.decode_members(members, purpose, depth)?)?,
+            Some(Kind::StructValue(members)) => {
+                interpret(self.decode_members(members, purpose, depth, sources)?, sources)?
+            }
             Some(Kind::ListValue(list)) => {
                 let decode = |(index, bytes)| {
-                    self.decode(bytes, purpose, depth + 1).map_err(|error| error.within(Segment::Index(index)))
+                    self.decode(bytes, purpose, depth + 1, sources).map_err(|error| error.within(Segment::Index(index)))
                 };
                 Value::Array(list.values.into_iter().enumerate().map(decode).collect::<Result<_, _>>()?)
             }
@@ -156,27 +200,50 @@ impl Codec {
     }
 
     pub fn encode(&self, members: &Map) -> proto::Struct {
-        proto::Struct { fields: members.iter().map(|(key, value)| (key.clone(), self.encode_value(value))).collect() }
+        self.encode_members(members, Style::Markers)
     }
 
-    fn encode_value(&self, value: &Value) -> Bytes {
+    /// For a peer that takes output values. A property that has `sources` becomes one as a whole.
+    pub fn encode_sourced(&self, members: &Map, sources: &Sources) -> proto::Struct {
+        let encode = |(key, value): (&String, &Value)| match sources.get(key).filter(|urns| !urns.is_empty()) {
+            Some(urns) => (key.clone(), to_bytes(self.encode_output(value, urns))),
+            None => (key.clone(), self.encode_as(value, Style::OutputValues)),
+        };
+        proto::Struct { fields: members.iter().map(encode).collect() }
+    }
+
+    pub fn encode_value(&self, value: &Value) -> Bytes {
+        self.encode_as(value, Style::Markers)
+    }
+
+    fn encode_members(&self, members: &Map, style: Style) -> proto::Struct {
+        let is_reference = members.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(REFERENCE_SIGNATURE);
+        let encode = |(key, value): (&String, &Value)| match value {
+            Value::Unknown if is_reference => (key.clone(), text("")),
+            _ => (key.clone(), self.encode_as(value, style)),
+        };
+        proto::Struct { fields: members.iter().map(encode).collect() }
+    }
+
+    fn encode_as(&self, value: &Value, style: Style) -> Bytes {
         to_bytes(match value {
             Value::Null => Kind::NullValue(0),
             Value::Bool(flag) => Kind::BoolValue(*flag),
             Value::Number(number) => Kind::NumberValue(self.encode_number(number)),
             Value::String(text) => Kind::StringValue(text.clone()),
+            Value::Object(members) => Kind::StructValue(self.encode_members(members, style)),
+            Value::Array(items) => list(items.iter().map(|item| self.encode_as(item, style))),
+            Value::Unknown | Value::Secret(_) if style == Style::OutputValues => self.encode_output(value, &[]),
             Value::Unknown => Kind::StringValue(UNKNOWN.to_owned()),
-            Value::Object(members) => Kind::StructValue(self.encode(members)),
-            Value::Array(items) => {
-                Kind::ListValue(proto::ListValue { values: items.iter().map(|item| self.encode_value(item)).collect() })
-            }
-            Value::Secret(inner) => Kind::StructValue(proto::Struct {
-                fields: HashMap::from([
-                    (SIGNATURE_KEY.to_owned(), to_bytes(Kind::StringValue(SECRET.to_owned()))),
-                    ("value".to_owned(), self.encode_value(inner)),
-                ]),
-            }),
+            Value::Secret(inner) => signed(SECRET, [("value", self.encode_value(inner))]),
         })
+    }
+
+    fn encode_output(&self, value: &Value, sources: &[Urn]) -> Kind {
+        let known = (!value.is_unknown()).then(|| ("value", self.encode_as(value.reveal(), Style::OutputValues)));
+        let secret = value.is_secret().then(|| ("secret", to_bytes(Kind::BoolValue(true))));
+        let dependencies = ("dependencies", to_bytes(list(sources.iter().map(|urn| text(urn.as_str())))));
+        signed(OUTPUT, known.into_iter().chain(secret).chain([dependencies]))
     }
 
     fn encode_number(&self, number: &Number) -> f64 {
@@ -197,11 +264,37 @@ fn to_bytes(kind: Kind) -> Bytes {
     proto::Value { kind: Some(kind) }.encode_to_vec().into()
 }
 
-/// Assets and archives stay plain objects, signature included, so they return to the program as they came.
-fn interpret(mut members: Map) -> Result<Value, Problem> {
+fn text(text: &str) -> Bytes {
+    to_bytes(Kind::StringValue(text.to_owned()))
+}
+
+fn list(items: impl Iterator<Item = Bytes>) -> Kind {
+    Kind::ListValue(proto::ListValue { values: items.collect() })
+}
+
+fn signed(signature: &str, members: impl IntoIterator<Item = (&'static str, Bytes)>) -> Kind {
+    let members = members.into_iter().chain([(SIGNATURE_KEY, text(signature))]);
+    Kind::StructValue(proto::Struct { fields: members.map(|(key, bytes)| (key.to_owned(), bytes)).collect() })
+}
+
+/// Assets, archives and references stay plain objects, signature included, so they return to the program as they came.
+fn interpret(mut members: Map, sources: &mut Vec<Urn>) -> Result<Value, Problem> {
     match members.get(SIGNATURE_KEY).and_then(Value::as_str) {
         None | Some(ASSET | ARCHIVE) => Ok(Value::Object(members)),
+        Some(REFERENCE_SIGNATURE) => {
+            if let Some(id) = members.get_mut("id").filter(|id| id.as_str() == Some("")) {
+                *id = Value::Unknown;
+            }
+            Ok(Value::Object(members))
+        }
         Some(SECRET) => Ok(members.remove("value").unwrap_or_default().into_secret()),
+        Some(OUTPUT) => {
+            for urn in members.get("dependencies").and_then(Value::as_array).unwrap_or_default() {
+                sources.push(urn.as_str().unwrap_or_default().parse().map_err(Problem::Dependency)?);
+            }
+            let value = members.remove("value").unwrap_or(Value::Unknown);
+            Ok(if members.get("secret") == Some(&Value::Bool(true)) { value.into_secret() } else { value })
+        }
         Some(_) => Err(Problem::Unsupported),
     }
 }

@@ -1,10 +1,19 @@
 //! Pulumi's messages, and their translation to and from the engine's types.
 
 mod codec;
+mod options;
+mod package;
 mod request;
+mod transform;
 
-pub(crate) use codec::Codec;
-pub(crate) use request::{RequestError, ignored_options, invocation, reading, registration};
+pub(crate) use codec::{Codec, Sources};
+pub(crate) use options::{options_to_wire, provider_reference};
+pub(crate) use package::package_reference;
+pub(crate) use request::{
+    RequestError, ignored_options, invocation, method_call, reading, registration, repair_old_node_aliases, sources,
+    sources_to_wire,
+};
+pub(crate) use transform::{invoke_transform_request, transform_request, transformed, transformed_invocation};
 
 #[allow(clippy::enum_variant_names, reason = "the names are the protocol's")]
 pub(crate) mod proto {

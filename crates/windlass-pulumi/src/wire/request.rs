@@ -1,12 +1,16 @@
 //! Requests in the engine's terms. Whatever asks for a feature that we lack stops here.
 
-use std::time::Duration;
+use std::collections::HashMap;
 
-use windlass_engine::{Alias, AliasParent, Import, Invocation, Placement, Reading, Registration};
-use windlass_model::{PathError, PropertyPath, Timeouts, Urn, UrnError};
+use windlass_engine::{Invocation, Placement, Reading, Registration};
+use windlass_model::{Map, PathError, Urn, UrnError, Value};
 
-use super::codec::{Codec, ValueError, is_unknown};
+use super::codec::{Codec, Sources, ValueError, is_unknown};
+use super::options::{provider, set_options};
+use super::package::Plugin;
 use super::proto::{self, RegisterResourceRequest};
+
+const PROVIDER_TYPES: &str = "pulumi:providers:";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RequestError {
@@ -16,6 +20,8 @@ pub(crate) enum RequestError {
     Timeout(String),
     #[error("the id to import is not known yet")]
     UnknownImport,
+    #[error("it names a package that the program has not registered")]
+    UnknownPackage,
     #[error(transparent)]
     Urn(#[from] UrnError),
     #[error(transparent)]
@@ -24,73 +30,123 @@ pub(crate) enum RequestError {
     Value(#[from] ValueError),
 }
 
-type Result<T> = std::result::Result<T, RequestError>;
+pub(super) type Result<T> = std::result::Result<T, RequestError>;
 
+/// All but the transforms, which need a connection.
 pub(crate) fn registration(request: RegisterResourceRequest, codec: &Codec) -> Result<Registration> {
     if let Some(feature) = missing_feature(&request) {
         return Err(RequestError::Unsupported(feature));
     }
-    if is_unknown(&request.import_id) {
-        return Err(RequestError::UnknownImport);
-    }
-    let old_style_aliases = request.alias_ur_ns.iter().map(|urn| Ok(Alias::Urn(urn.parse()?)));
-    let aliases = request.aliases.into_iter().filter_map(|alias| alias.form).map(alias);
-    let property_dependencies = request.property_dependencies.into_iter();
-    let providers = request.providers.into_iter();
-    Ok(Registration {
+    let (inputs, found) = codec.decode_sourced(request.object)?;
+    let plugin =
+        Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
+    let mut registration = Registration {
         type_token: request.r#type,
         name: request.name,
         custom: request.custom,
-        inputs: codec.decode_inputs(request.object)?,
-        placement: placement(&request.parent, &request.provider, request.version, &request.dependencies)?,
-        property_dependencies: property_dependencies
-            .map(|(property, dependencies)| Ok((property, urns(&dependencies.urns)?)))
-            .collect::<Result<_>>()?,
-        providers: providers.map(|(package, reference)| Ok((package, provider(&reference)?))).collect::<Result<_>>()?,
-        aliases: old_style_aliases.chain(aliases).collect::<Result<_>>()?,
+        inputs,
+        placement: placement(&request.parent, "", plugin.into_inputs(&request.package_ref)?, &[])?,
+        property_dependencies: sources(request.property_dependencies, found)?,
+        ..Registration::default()
+    };
+    let old_style_aliases =
+        request.alias_ur_ns.into_iter().map(|urn| proto::Alias { form: Some(proto::alias::Form::Urn(urn)) });
+    // Go sets the option without saying that it is defined.
+    let is_order_given = request.delete_before_replace_defined || request.delete_before_replace;
+    let options = proto::TransformResourceOptions {
+        depends_on: request.dependencies,
+        provider: request.provider,
+        providers: request.providers,
+        aliases: old_style_aliases.chain(request.aliases).collect(),
         protect: request.protect,
         retain_on_delete: request.retain_on_delete,
-        delete_before_replace: request.delete_before_replace.then_some(true),
-        ignore_changes: paths(&request.ignore_changes)?,
-        replace_on_changes: paths(&request.replace_on_changes)?,
+        delete_before_replace: is_order_given.then_some(request.delete_before_replace),
+        deleted_with: request.deleted_with,
+        replace_with: request.replace_with,
+        replacement_trigger: request.replacement_trigger,
+        ignore_changes: request.ignore_changes,
+        replace_on_changes: request.replace_on_changes,
         additional_secret_outputs: request.additional_secret_outputs,
-        timeouts: timeouts(request.custom_timeouts.unwrap_or_default())?,
-        import: given(request.import_id).map(|id| Import { id, infer_inputs: false }),
-        ..Registration::default()
-    })
+        import: request.import_id,
+        custom_timeouts: request.custom_timeouts,
+        hooks: request.hooks,
+        ..Default::default()
+    };
+    set_options(&mut registration, options, codec)?;
+    note_plugin(&mut registration);
+    Ok(registration)
 }
 
-pub(crate) fn reading(request: proto::ReadResourceRequest) -> Result<Reading> {
+/// An explicit provider's inputs say which plugin it runs, so that it can be started again from the state.
+pub(super) fn note_plugin(registration: &mut Registration) {
+    if registration.type_token.starts_with(PROVIDER_TYPES) {
+        registration.inputs.extend(registration.placement.plugin.clone());
+    }
+}
+
+/// Node SDKs that do not set `aliasSpecs` send "no parent" for the same parent, and the other way round.
+pub(crate) fn repair_old_node_aliases(request: &mut RegisterResourceRequest) {
+    for alias in request.aliases.iter_mut().filter(|_| !request.alias_specs) {
+        if let Some(proto::alias::Form::Spec(spec)) = &mut alias.form {
+            spec.no_parent = !spec.no_parent;
+        }
+    }
+}
+
+pub(crate) fn reading(request: proto::ReadResourceRequest, codec: &Codec) -> Result<Reading> {
+    let plugin =
+        Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
+    let plugin = plugin.into_inputs(&request.package_ref)?;
     Ok(Reading {
         type_token: request.r#type,
         name: request.name,
         id: Some(request.id).filter(|id| !is_unknown(id)),
-        placement: placement(&request.parent, &request.provider, request.version, &request.dependencies)?,
+        inputs: codec.decode_inputs(request.properties)?,
+        placement: placement(&request.parent, &request.provider, plugin, &request.dependencies)?,
         additional_secret_outputs: request.additional_secret_outputs,
-        ..Reading::default()
     })
 }
 
 pub(crate) fn invocation(request: proto::ResourceInvokeRequest, codec: &Codec) -> Result<Invocation> {
+    let plugin =
+        Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
     Ok(Invocation {
         token: request.tok,
         arguments: codec.decode_inputs(request.args)?,
-        placement: placement("", &request.provider, request.version, &[])?,
+        placement: placement("", &request.provider, plugin.into_inputs(&request.package_ref)?, &[])?,
         ..Invocation::default()
     })
 }
 
+/// A method goes to the provider of its resource, unless the call names another. A provider's own goes to itself.
+pub(crate) fn method_call(request: proto::ResourceCallRequest, codec: &Codec) -> Result<Invocation> {
+    let (arguments, found) = codec.decode_sourced(request.args)?;
+    let receiver = arguments.get("__self__").and_then(|it| it.get("urn")).and_then(Value::as_str).unwrap_or_default();
+    let plugin =
+        Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
+    let mut placement = placement(receiver, &request.provider, plugin.into_inputs(&request.package_ref)?, &[])?;
+    if request.tok.starts_with(PROVIDER_TYPES) {
+        placement.provider = placement.parent.take();
+    }
+    let argument_dependencies = sources(request.arg_dependencies, found)?;
+    Ok(Invocation { token: request.tok, arguments, argument_dependencies, placement })
+}
+
+/// The dependencies that a message lists, together with those `found` in its output values.
+pub(crate) fn sources(listed: HashMap<String, proto::PropertyDependencies>, mut found: Sources) -> Result<Sources> {
+    for (property, dependencies) in listed {
+        found.entry(property).or_default().extend(urns(&dependencies.urns)?);
+    }
+    Ok(found)
+}
+
+pub(crate) fn sources_to_wire(sources: &Sources) -> HashMap<String, proto::PropertyDependencies> {
+    let listed = |urns: &[Urn]| proto::PropertyDependencies { urns: urns.iter().map(Urn::to_string).collect() };
+    sources.iter().map(|(property, urns)| (property.clone(), listed(urns))).collect()
+}
+
 fn missing_feature(request: &RegisterResourceRequest) -> Option<&'static str> {
-    // SDKs send an empty binding and a null trigger when the options are not used.
-    let has_hooks = request.hooks.as_ref().is_some_and(|hooks| *hooks != proto::ResourceHooksBinding::default());
-    let trigger = request.replacement_trigger.as_ref().and_then(|trigger| trigger.kind.as_ref());
     let features = [
-        (request.remote, "components that a provider builds (remote components)"),
-        (!request.deleted_with.is_empty(), "the `deletedWith` option"),
-        (!request.replace_with.is_empty(), "the `replaceWith` option"),
-        (!matches!(trigger, None | Some(proto::value::Kind::NullValue(_))), "the `replacementTrigger` option"),
-        (!request.transforms.is_empty(), "the `transforms` option"),
-        (has_hooks, "the `hooks` option"),
         (!request.env_var_mappings.is_empty(), "the `envVarMappings` option"),
         (!request.state_migrations.is_empty(), "state migrations"),
     ];
@@ -104,62 +160,28 @@ pub(crate) fn ignored_options(request: &RegisterResourceRequest) -> impl Iterato
     options.into_iter().filter_map(|(asked, option)| asked.then_some(option))
 }
 
-fn placement(parent: &str, reference: &str, version: String, dependencies: &[String]) -> Result<Placement> {
+fn placement(parent: &str, reference: &str, plugin: Map, dependencies: &[String]) -> Result<Placement> {
     Ok(Placement {
         parent: given(parent).map(str::parse).transpose()?,
         provider: given(reference).map(provider).transpose()?,
-        plugin: given(version).map(|version| ("version".to_owned(), version.into())).into_iter().collect(),
+        plugin,
         dependencies: urns(dependencies)?,
     })
 }
 
-/// A reference is `<urn>::<id>`. Within a run the URN is enough, and the id may be unknown.
-fn provider(reference: &str) -> Result<Urn> {
-    Ok(reference.rsplit_once("::").map_or(reference, |(urn, _id)| urn).parse()?)
-}
-
-fn alias(form: proto::alias::Form) -> Result<Alias> {
-    Ok(match form {
-        proto::alias::Form::Urn(urn) => Alias::Urn(urn.parse()?),
-        proto::alias::Form::Spec(spec) => Alias::Spec {
-            name: given(spec.name),
-            type_token: given(spec.r#type),
-            stack: given(spec.stack),
-            project: given(spec.project),
-            parent: match given(spec.parent_urn) {
-                Some(urn) => AliasParent::Urn(urn.parse()?),
-                None if spec.no_parent => AliasParent::None,
-                None => AliasParent::Same,
-            },
-        },
-    })
-}
-
-fn timeouts(wire: proto::CustomTimeouts) -> Result<Timeouts> {
-    Ok(Timeouts { create: timeout(wire.create)?, update: timeout(wire.update)?, delete: timeout(wire.delete)? })
-}
-
-/// As in Pulumi, zero means the default.
-fn timeout(text: String) -> Result<Option<Duration>> {
-    let parse = |text: String| humantime::parse_duration(&text).map_err(|_| RequestError::Timeout(text));
-    Ok(given(text).map(parse).transpose()?.filter(|duration| !duration.is_zero()))
-}
-
-fn urns(texts: &[String]) -> Result<Vec<Urn>> {
-    texts.iter().map(|text| Ok(text.parse()?)).collect()
-}
-
-fn paths(texts: &[String]) -> Result<Vec<PropertyPath>> {
+pub(super) fn urns(texts: &[String]) -> Result<Vec<Urn>> {
     texts.iter().map(|text| Ok(text.parse()?)).collect()
 }
 
 /// The wire has the empty string for what is absent.
-fn given<T: AsRef<str>>(text: T) -> Option<T> {
+pub(super) fn given<T: AsRef<str>>(text: T) -> Option<T> {
     Some(text).filter(|text| !text.as_ref().is_empty())
 }
 
 #[cfg(test)]
 mod tests {
+    use windlass_engine::{Alias, AliasParent};
+
     use super::*;
 
     fn decode(request: RegisterResourceRequest) -> std::result::Result<Registration, String> {
@@ -167,40 +189,37 @@ mod tests {
     }
 
     #[test]
-    fn a_provider_is_named_by_its_urn_even_if_its_name_holds_the_separator() {
-        let urn = "urn:pulumi:dev::shop::pulumi:providers:kubernetes::a::b";
-        assert_eq!(provider(&format!("{urn}::some-id")).unwrap().as_str(), urn);
-    }
-
-    #[test]
-    fn timeouts_are_go_durations() {
-        let seconds = |text: &str| timeout(text.to_owned()).map(|duration| duration.map(|d| d.as_secs())).ok();
-        assert_eq!(["1h30m", "1.5h", "5400s"].map(seconds), [Some(Some(5400)); 3]);
-        assert_eq!(["", "0s"].map(seconds), [Some(None); 2]);
-        assert_eq!(["soon", "-1s", "90"].map(seconds), [None; 3]);
-    }
-
-    #[test]
-    fn unused_options_pass_and_used_ones_are_refused_by_name() {
+    fn unused_options_are_absent_and_those_that_we_lack_are_refused_by_name() {
         let mut request = RegisterResourceRequest {
             hooks: Some(proto::ResourceHooksBinding::default()),
-            replacement_trigger: Some(proto::Value { kind: Some(proto::value::Kind::NullValue(0)) }),
+            replacement_trigger: Codec::default().encode_value(&Value::Null),
             ..Default::default()
         };
-        assert!(decode(request.clone()).is_ok());
-        request.hooks = Some(proto::ResourceHooksBinding { before_delete: vec!["save".into()], ..Default::default() });
-        assert_eq!(decode(request).unwrap_err(), "Windlass does not support the `hooks` option");
+        let plain = decode(request.clone()).unwrap();
+        assert!(plain.hooks.is_empty() && plain.replacement_trigger.is_none());
+        request.env_var_mappings.insert("A".into(), "B".into());
+        assert_eq!(decode(request).unwrap_err(), "Windlass does not support the `envVarMappings` option");
     }
 
     #[test]
-    fn an_alias_tells_no_parent_from_the_same_parent() {
-        let parent =
-            |no_parent| match alias(proto::alias::Form::Spec(proto::AliasSpec { no_parent, ..Default::default() }))
-                .unwrap()
-            {
-                Alias::Spec { parent, .. } => parent,
-                Alias::Urn(_) => panic!(),
-            };
-        assert!(matches!((parent(true), parent(false)), (AliasParent::None, AliasParent::Same)));
+    fn the_order_of_a_replacement_is_the_providers_choice_unless_it_is_given() {
+        let order = |(delete_before_replace, delete_before_replace_defined)| {
+            let request =
+                RegisterResourceRequest { delete_before_replace, delete_before_replace_defined, ..Default::default() };
+            decode(request).unwrap().delete_before_replace
+        };
+        assert_eq!([(false, false), (false, true), (true, false)].map(order), [None, Some(false), Some(true)]);
+    }
+
+    #[test]
+    fn the_parent_in_an_old_node_alias_is_read_as_it_was_meant() {
+        let is_same_parent = |alias_specs| {
+            let spec = proto::AliasSpec { no_parent: true, ..Default::default() };
+            let aliases = vec![proto::Alias { form: Some(proto::alias::Form::Spec(spec)) }];
+            let mut request = RegisterResourceRequest { aliases, alias_specs, ..Default::default() };
+            repair_old_node_aliases(&mut request);
+            matches!(decode(request).unwrap().aliases[0], Alias::Spec { parent: AliasParent::Same, .. })
+        };
+        assert_eq!([false, true].map(is_same_parent), [true, false]);
     }
 }

@@ -50,6 +50,13 @@ proptest! {
     }
 
     #[test]
+    fn values_and_their_sources_survive_as_output_values(value in values(), has_source: bool) {
+        let source = has_source.then(|| ("a".to_owned(), vec!["urn:pulumi:s::p::t::n".parse().unwrap()]));
+        let (codec, members, sources) = (Codec::default(), only(value), Sources::from_iter(source));
+        prop_assert_eq!(codec.decode_sourced(Some(codec.encode_sourced(&members, &sources))).unwrap(), (members, sources));
+    }
+
+    #[test]
     fn our_encoding_is_that_of_the_standard_struct(value in values()) {
         let (codec, members) = (Codec::default(), only(value));
         let standard = prost_types::Struct::decode(&*codec.encode(&members).encode_to_vec()).unwrap();
@@ -121,10 +128,19 @@ fn an_export_that_is_secret_as_a_whole_makes_each_output_secret() {
 }
 
 #[test]
-fn assets_stay_objects_and_references_are_refused() {
+fn assets_stay_objects_and_other_signatures_are_refused() {
     let asset = json!({"a": {SIGNATURE_KEY: ASSET, "text": "x"}});
     assert_eq!(Codec::default().decode_inputs(wire(asset.clone())).unwrap(), map_from_json(asset));
     assert!(refusal(wire(json!({"a": {SIGNATURE_KEY: "other"}}))).contains("does not support"));
+}
+
+#[test]
+fn the_unknown_id_of_a_reference_is_empty_on_the_wire() {
+    let sent = wire(json!({"a": {SIGNATURE_KEY: REFERENCE_SIGNATURE, "urn": "u", "id": ""}}));
+    let decoded = Codec::default().decode_inputs(sent).unwrap();
+    assert_eq!(decoded["a"].get("id"), Some(&Value::Unknown));
+    let reference = proto::Value::decode(Codec::default().encode_value(&decoded["a"])).unwrap();
+    assert!(matches!(reference.kind, Some(Kind::StructValue(members)) if members.fields["id"] == text("")));
 }
 
 #[test]

@@ -4,7 +4,7 @@ import json
 import sys
 
 from google.protobuf import descriptor_pb2, descriptor_pool
-from pulumi.runtime.proto import engine_pb2, resource_pb2
+from pulumi.runtime.proto import callback_pb2, engine_pb2, resource_pb2
 
 differences = []
 visited = set()
@@ -38,12 +38,17 @@ files = descriptor_pb2.FileDescriptorSet.FromString(sys.stdin.buffer.read()).fil
 for file in files:
     pool.Add(file)
 
-for module in (engine_pb2, resource_pb2):
+for module in (callback_pb2, engine_pb2, resource_pb2):
     for service in module.DESCRIPTOR.services_by_name.values():
         for method in pool.FindServiceByName(service.full_name).methods:
             counterpart = service.methods_by_name[method.name]
             compare_message(method.input_type, counterpart.input_type)
             compare_message(method.output_type, counterpart.output_type)
+
+# Callbacks carry these as bytes.
+for kind in ("Transform", "TransformInvoke", "ResourceHook", "ErrorHook"):
+    for name in (f"{kind}Request", f"{kind}Response"):
+        compare_message(pool.FindMessageTypeByName(f"pulumirpc.{name}"), getattr(resource_pb2, name).DESCRIPTOR)
 
 declared = {message.name for file in files for message in file.message_type}
 json.dump({"differences": differences, "unvisited": sorted(declared - visited)}, sys.stdout)

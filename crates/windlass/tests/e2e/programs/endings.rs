@@ -83,18 +83,14 @@ fn a_request_that_we_refuse_fails_the_run_even_if_the_program_swallows_the_error
     let garbled = "pulumi.runtime.getMonitor().makeUnaryRequest(
         '/pulumirpc.ResourceMonitor/RegisterResource', b => b, b => b, Buffer.from([255]), () => {})";
     let deep = "let a = 1; for (let i = 0; i < 200; i++) a = {a}; new pulumi.CustomResource('x:y:Z', 'deep', a)";
-    let remote = "new pulumi.ComponentResource('x:y:Z', 'far', {}, {}, true)";
+    let lacking = "new pulumi.ProviderResource('x', 'far', {}, {envVarMappings: {A: 'B'}})";
     assert_none_deletes(
         JavaScript,
         &[
-            (
-                &format!("{swallow} {remote}"),
-                "x:y:Z `far`: Windlass does not support components that a provider builds",
-            ),
+            (&format!("{swallow} {lacking}"), "`far`: Windlass does not support the `envVarMappings` option"),
             (garbled, "RegisterResource failed"),
             (deep, "nested more than 120 levels"),
             ("new pulumi.CustomResource('x:y:Z', 'big', {size: 2 ** 60})", "`size` is an integer of 2^53 or more"),
-            ("new pulumi.ComponentResource('x:y:Z', 't', {}, {transforms: [() => undefined]})", "lacks this feature"),
         ],
     );
 }
