@@ -1,5 +1,7 @@
 //! Which kinds a cluster serves, asked one API version at a time and only when needed.
 
+pub(crate) mod catalogue;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -15,7 +15,9 @@ pub use cluster::{
     ApplyOptions, Cluster, Deletion, ListOptions, Page, Propagation, ServerVersion, WatchEvent, WatchOptions,
     WatchStream,
 };
+pub use cluster::{ManagedFields, Metadata, OwnerReference};
 pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler};
+pub use discovery::catalogue::Catalogue;
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};
 

@@ -1,6 +1,7 @@
 //! A cluster, and the requests that we make of it.
 
 mod read;
+mod survey;
 mod write;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 pub use read::{ListOptions, Page, WatchEvent, WatchOptions, WatchStream};
+pub use survey::{ManagedFields, Metadata, OwnerReference};
 pub use write::{ApplyOptions, Deletion, Propagation};
 
 use crate::connection::{Connection, Request};

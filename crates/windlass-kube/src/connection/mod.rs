@@ -192,7 +192,9 @@ impl Connection {
         let broken = |error: BoxError| self.transport_error(&error);
         let reply = self.authenticator.http(session)?.oneshot(self.encode(session, request)?).await.map_err(broken)?;
         self.in_contact.store(true, Ordering::Relaxed);
-        self.warnings.report(reply.headers());
+        if request.warns {
+            self.warnings.report(reply.headers());
+        }
         if reply.status() != StatusCode::UNAUTHORIZED {
             session.accept();
         }
@@ -208,7 +210,7 @@ impl Connection {
         let mut builder = http::Request::builder()
             .method(&request.method)
             .uri(format!("{}{}", self.server, request.target))
-            .header(ACCEPT, "application/json, */*")
+            .header(ACCEPT, request.accept)
             .header(USER_AGENT, concat!("windlass/", env!("CARGO_PKG_VERSION")));
         if let Some(authorization) = &session.authorization {
             builder = builder.header(AUTHORIZATION, authorization);

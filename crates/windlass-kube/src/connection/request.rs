@@ -30,6 +30,9 @@ pub(crate) struct Request<'a> {
     pub(super) repeat: Repeat,
     /// Shortens the connection's timeout for each attempt.
     pub(super) timeout: Duration,
+    pub(super) accept: &'static str,
+    /// Whether the server's warnings are passed on.
+    pub(super) warns: bool,
     dry_run: bool,
 }
 
@@ -42,6 +45,8 @@ impl<'a> Request<'a> {
             subject,
             repeat: Repeat::Freely,
             timeout: Duration::MAX,
+            accept: "application/json, */*",
+            warns: true,
             dry_run: false,
         }
     }
@@ -80,6 +85,12 @@ impl<'a> Request<'a> {
 
     pub(crate) fn within(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// For a list of whatever is there. The user did not choose its kind, so a deprecation is no news for them.
+    pub(crate) fn survey(self) -> Self {
+        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
+        Self { accept, warns: false, ..self }
     }
 
     pub(crate) fn not_repeatable(self) -> Self {

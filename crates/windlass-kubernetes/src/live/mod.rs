@@ -1,6 +1,7 @@
 //! The provider for a cluster that can be contacted.
 
 mod body;
+mod cascade;
 mod check;
 mod failure;
 mod identity;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
+use windlass_engine::{Cascade, Review};
 use windlass_engine::{
     Checked, Deletion, Diff, Found, NotReady, Observation, Provider, ProviderError, Reporter, StartRequest, Transition,
     Written,
@@ -195,6 +197,10 @@ impl Provider for Live {
 
     async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError> {
         self.delete_object(resource).await
+    }
+
+    async fn review_deletes(&self, review: Review<'_>) -> Result<Vec<Cascade>, ProviderError> {
+        self.review_cascades(review).await
     }
 
     async fn await_gone(&self, resource: &Resource, reporter: &Reporter) -> Result<(), ProviderError> {

@@ -1,0 +1,84 @@
+//! Finds out what a cluster holds, without fetching the objects' content.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Cluster;
+use crate::connection::Request;
+use crate::discovery::catalogue::{self, Catalogue};
+use crate::error::Subject;
+use crate::{ApiKind, Result};
+
+const PAGE_SIZE: u32 = 500;
+
+/// What an object's `metadata` says of who made it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub uid: String,
+    pub deletion_timestamp: Option<String>,
+    /// Only the keys: kubectl's annotation holds a copy of the object, even of a Secret.
+    pub annotations: BTreeMap<String, serde::de::IgnoredAny>,
+    pub owner_references: Vec<OwnerReference>,
+    pub managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq, Hash)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ManagedFields {
+    pub manager: String,
+    /// Empty for a write to the object itself.
+    pub subresource: String,
+}
+
+#[derive(Deserialize)]
+struct List {
+    metadata: Continuation,
+    items: Option<Vec<Item>>,
+}
+
+#[derive(Deserialize)]
+struct Continuation {
+    r#continue: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    metadata: Metadata,
+}
+
+impl Cluster {
+    /// Asks every API what it serves. Nothing is cached.
+    pub async fn catalogue(&self) -> Result<Catalogue> {
+        catalogue::fetch(&self.0.connection).await
+    }
+
+    /// The metadata of all objects of a kind, in one namespace or in all.
+    pub async fn survey(&self, kind: &ApiKind, namespace: Option<&str>) -> Result<Vec<Metadata>> {
+        let (mut found, mut token) = (Vec::new(), None);
+        loop {
+            let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind))
+                .survey()
+                .query("limit", PAGE_SIZE)
+                .query_some("continue", token);
+            let List { metadata, items } = self.observed(self.0.connection.json(request).await)?;
+            found.extend(items.into_iter().flatten().map(|item| item.metadata));
+            token = metadata.r#continue.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(found);
+            }
+        }
+    }
+}
