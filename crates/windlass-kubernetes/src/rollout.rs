@@ -9,6 +9,7 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use windlass_model::{Map, PropertyPath, Resource, Value};
 
+use crate::annotations::Annotations;
 use crate::immutable::{data_edits, is_edited_live};
 use crate::inputs::{group_kind, metadata_text};
 use crate::outputs::DATA_REVISION;
@@ -38,7 +39,17 @@ pub fn data_revision(old: &Resource, new: &Map, settings: &Settings) -> Option<V
     Some(uuid::Uuid::new_v4().simple().to_string().into())
 }
 
-/// The configuration among a workload's dependencies that has ever been edited in place.
+/// A sealed object with a fixed name is edited by replacing it, so its UID is its revision. A preview has none for
+/// the successor. An imported one is left out, or adopting a running workload would roll it.
+fn revision(config: &Resource) -> Option<&str> {
+    let is_sealed = config.inputs.get("immutable").is_some_and(|it| *it.reveal() == Value::Bool(true));
+    if is_sealed && !Annotations::of(&config.inputs).autonamed() && config.options.import_id.is_none() {
+        return Some(config.uid.as_deref().unwrap_or_default());
+    }
+    config.outputs.get(DATA_REVISION)?.as_str()
+}
+
+/// The configuration among a workload's dependencies that has a revision.
 pub struct Consumed {
     pub digest: String,
     pub names: String,
@@ -51,8 +62,7 @@ impl Consumed {
             return None;
         }
         let template = workload.get("spec")?.get("template")?;
-        let edited =
-            dependencies.iter().filter_map(|it| Some((it.key.as_ref()?, it.outputs.get(DATA_REVISION)?.as_str()?)));
+        let edited = dependencies.iter().filter_map(|it| Some((it.key.as_ref()?, revision(it)?)));
         let mut consumed: Vec<_> = edited
             .filter(|(key, _)| key.namespace.as_deref() == metadata_text(workload, "namespace"))
             .filter(|(key, _)| refers_to(template, &key.kind, &key.name))

@@ -7,7 +7,7 @@ use windlass_kube::{Cluster, Error, Waiter};
 use windlass_model::{Resource, Stage};
 
 use super::{Live, Session, uid_of};
-use crate::inputs::text;
+use crate::inputs::{metadata_text, text};
 use crate::outputs::{CLUSTER, SERVER};
 use crate::render::DIRECTORY_PREFIX;
 
@@ -82,25 +82,34 @@ impl Session {
         Self { waiter: Waiter::new(cluster.clone()), cluster, identity }
     }
 
-    /// A UID is unique in the world, so one object of ours proves the cluster. With none to look for, nothing is at stake.
+    /// A UID is unique in the world, so one object of ours proves the cluster. If none is sure to exist, as after an
+    /// interrupted first create or last delete, all that is left to go by is the address.
     async fn holds_any(&self, resources: &[Arc<Resource>]) -> Result<bool, Error> {
-        let expected = |resource: &&Arc<Resource>| {
-            resource.uid.is_some() && !matches!(resource.stage, Stage::Deleting | Stage::Deleted)
-        };
-        let witnesses: Vec<_> = resources.iter().filter(expected).take(WITNESSES).collect();
-        for witness in &witnesses {
+        let may_be_gone = |resource: &Resource| matches!(resource.stage, Stage::Deleting | Stage::Deleted);
+        let written = resources.iter().filter(|resource| home_of(resource).is_some());
+        let mut witnesses: Vec<_> = written.filter_map(|it| Some((it, metadata_text(&it.outputs, "uid")?))).collect();
+        witnesses.sort_by_key(|(witness, _)| may_be_gone(witness));
+        for (witness, uid) in witnesses.iter().take(WITNESSES) {
             match self.fetch(&witness.inputs).await {
-                Ok(Some((_, found))) if uid_of(&found) == witness.uid.as_deref() => return Ok(true),
+                Ok(Some((_, found))) if uid_of(&found) == Some(uid) => return Ok(true),
                 Ok(_) | Err(Error::Forbidden { .. } | Error::Unavailable { .. }) => {}
                 Err(error) => return Err(error),
             }
         }
-        Ok(witnesses.is_empty())
+        let mut addresses = resources.iter().filter_map(|resource| address_of(resource)).peekable();
+        let is_familiar = addresses.peek().is_none() || addresses.any(|address| address == self.cluster.server());
+        Ok(is_familiar && witnesses.iter().all(|(witness, _)| may_be_gone(witness)))
     }
 }
 
+/// Where its cluster was when the resource was last written, or else at first contact.
+fn address_of(resource: &Resource) -> Option<&str> {
+    let at_first_contact = || home_of(resource)?.strip_prefix(UNVERIFIED).filter(|rest| rest.contains("://"));
+    text(&resource.outputs, SERVER).or_else(at_first_contact)
+}
+
 fn refusal(sample: &Resource, recorded: &str, server: &str, actual: Option<&str>) -> String {
-    let was_at = text(&sample.outputs, SERVER).map(|server| format!(" at {server}")).unwrap_or_default();
+    let was_at = address_of(sample).map(|server| format!(" at {server}")).unwrap_or_default();
     let evidence = match actual {
         Some(actual) if !recorded.starts_with(UNVERIFIED) => {
             format!("its kube-system has the UID {actual}, not {recorded}")
