@@ -88,7 +88,10 @@ impl ProviderHost for Host {
         }
         let settings = self.settings(&request)?;
         if settings.strict {
-            check_strict(request.config)?;
+            // It is no argument of a `Provider`, so only a default provider gets it, from the stack's configuration.
+            return Err(ProviderError::rejected(
+                "`strictMode` forbids the default Kubernetes provider: give each resource an explicit one",
+            ));
         }
         let definitions = self.definitions.clone();
         let config = with_credentials_secret(request.config);
@@ -140,11 +143,4 @@ fn conceal(reporter: &Reporter, secrets: &[String]) {
 fn identifier_changed(settings: &Settings, previous: Option<&Map>) -> bool {
     let before = previous.and_then(|config| config.get("clusterIdentifier")?.as_str());
     before.zip(settings.cluster_identifier.as_deref()).is_some_and(|(before, now)| before != now)
-}
-
-fn check_strict(config: &Map) -> Result<(), ProviderError> {
-    match ["kubeconfig", "context"].iter().find(|key| !config.contains_key(**key)) {
-        Some(key) => Err(ProviderError::rejected(format!("`strictMode` needs the provider to set `{key}`"))),
-        None => Ok(()),
-    }
 }

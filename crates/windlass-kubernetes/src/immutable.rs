@@ -63,8 +63,12 @@ pub struct Differing {
 impl Differing {
     /// Which of the space-separated `fields` differ.
     pub fn among(fields: &str, old: &Map, new: &Map) -> Self {
+        Self::at(&fields.split_whitespace().filter_map(|field| field.parse().ok()).collect::<Vec<_>>(), old, new)
+    }
+
+    pub fn at(patterns: &[PropertyPath], old: &Map, new: &Map) -> Self {
         let mut differing = Self::default();
-        for pattern in fields.split_whitespace().filter_map(|field| field.parse::<PropertyPath>().ok()) {
+        for pattern in patterns {
             let mut paths = [pattern.expand(old), pattern.expand(new)].concat();
             paths.sort();
             paths.dedup();

@@ -23,6 +23,18 @@ const SERVER_METADATA: &[&str] = &[
     "uid",
 ];
 const SERVER_ANNOTATIONS: &[&str] = &[LAST_APPLIED, "deployment.kubernetes.io/revision"];
+/// Maps whose keys are the user's. A key with a null value is there, and empty.
+const FREE_FORM: &[&str] = &[
+    "annotations",
+    "binaryData",
+    "data",
+    "labels",
+    "matchLabels",
+    "nodeSelector",
+    "parameters",
+    "selector",
+    "stringData",
+];
 /// As the server does, so that a generated name fits in a label.
 const LONGEST_NAME_PREFIX: usize = 58;
 
@@ -93,8 +105,22 @@ impl Declared {
             definitions.note(&inputs, false);
         }
         let mut declared = Self { patch: is_patch(urn, &inputs), generated: false, inputs };
+        declared.drop_false_mark(old, reporter);
         declared.name(urn, old)?;
         Ok(declared)
+    }
+
+    /// On a name that the program chose, the mark would turn each edit of a ConfigMap into a delete and a create.
+    fn drop_false_mark(&mut self, old: Option<&Resource>, reporter: &Reporter) {
+        let Some(name) = metadata_text(&self.inputs, "name") else { return };
+        // `ignoreChanges` can copy a generated name and its mark from the old inputs.
+        let is_source = |old: &Resource| {
+            Annotations::of(&old.inputs).autonamed() && metadata_text(&old.inputs, "name") == Some(name)
+        };
+        if Annotations::of(&self.inputs).autonamed() && !old.is_some_and(is_source) {
+            reporter.warn(format!("{AUTONAMED} is ignored: only Windlass writes it, on a name that it made up"));
+            PropertyPath::of_keys(["metadata", "annotations", AUTONAMED]).set(&mut self.inputs, None);
+        }
     }
 
     fn name(&mut self, urn: &Urn, old: Option<&Resource>) -> Result<(), ProviderError> {
@@ -194,11 +220,27 @@ pub fn tidy(urn: &Urn, mut inputs: Map) -> Result<Map, ProviderError> {
     }
     if is_definition(&kind) {
         respell_schema(&mut inputs, Spelling::Dashes);
+    } else if built_in_scope(&kind).is_some() {
+        drop_null_fields(&mut inputs);
     }
     if is_core(&inputs, "Secret") {
         fold_string_data(&mut inputs)?;
     }
     Ok(inputs)
+}
+
+/// In a built-in kind a null field is an unset one, as Python's `None` means it. An apply would claim it all the same,
+/// and so conflict with whoever has set it.
+fn drop_null_fields(fields: &mut Map) {
+    fn descend(value: &mut Value) {
+        match value.reveal_mut() {
+            Value::Array(items) => items.iter_mut().for_each(descend),
+            Value::Object(fields) => drop_null_fields(fields),
+            _ => {}
+        }
+    }
+    fields.retain(|_, value| *value.reveal() != Value::Null);
+    fields.iter_mut().filter(|(key, _)| !FREE_FORM.contains(&key.as_str())).for_each(|(_, value)| descend(value));
 }
 
 fn expect_text(members: &Map, key: &str, shown_as: &str) -> Result<(), ProviderError> {
@@ -299,6 +341,14 @@ mod tests {
                                        "annotations": {LAST_APPLIED: "{}"}}, "status": {}});
         let expected = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a", "namespace": "shop"}});
         assert_eq!(check("Service", None, live).unwrap().inputs, map_from_json(expected));
+    }
+
+    #[test]
+    fn a_null_field_is_unset_and_a_null_label_is_kept() {
+        let pod =
+            json!({"metadata": {"labels": {"a": null}}, "spec": {"priority": null, "volumes": [{"emptyDir": null}]}});
+        let inputs = map_to_json(&check("Pod", None, pod).unwrap().inputs).unwrap();
+        assert_eq!((&inputs["spec"], &inputs["metadata"]["labels"]), (&json!({"volumes": [{}]}), &json!({"a": null})));
     }
 
     #[test]

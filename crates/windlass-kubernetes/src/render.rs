@@ -13,10 +13,11 @@ use windlass_engine::{
 use windlass_model::{Map, Reason, Resource, Urn, Value, diff, map_to_json};
 
 use crate::inputs::{Declared, Placement, group_kind, metadata_text, object_id, text};
-use crate::invoke;
+use crate::outputs::FIELD_MANAGER;
 use crate::scopes::{Definitions, is_definition};
 use crate::settings::Settings;
 use crate::token::is_patch;
+use crate::{immutable, invoke};
 
 /// Stands where a cluster's identity would, in the keys of rendered objects.
 pub const DIRECTORY_PREFIX: &str = "directory:";
@@ -39,8 +40,7 @@ impl Renderer {
 
     fn path(&self, resource: &Resource) -> PathBuf {
         let object = &resource.inputs;
-        let patch =
-            if is_patch(&resource.urn, object) { format!("-patch-{}", resource.urn.name()) } else { String::new() };
+        let patch = patch_label(resource).map(|label| format!("-patch-{label}")).unwrap_or_default();
         let name = format!(
             "{}-{}-{}-{}{patch}.yaml",
             text(object, "apiVersion").unwrap_or_default().replace(':', "_"),
@@ -73,8 +73,16 @@ impl Renderer {
     }
 }
 
+/// Tells a Patch's file from its object's. It is recorded, since a resource can be renamed with no write.
+fn patch_label(resource: &Resource) -> Option<&str> {
+    let label = text(&resource.outputs, FIELD_MANAGER).unwrap_or(resource.urn.name());
+    is_patch(&resource.urn, &resource.inputs).then_some(label)
+}
+
 fn written(resource: &Resource) -> Written {
-    Written { id: object_id(&resource.inputs), uid: None, outputs: resource.inputs.clone(), ready: true }
+    let mut outputs = resource.inputs.clone();
+    outputs.extend(patch_label(resource).map(|label| (FIELD_MANAGER.into(), label.into())));
+    Written { id: object_id(&resource.inputs), uid: None, outputs, ready: true }
 }
 
 fn write_private(path: &Path, text: &str) -> io::Result<()> {
@@ -112,7 +120,15 @@ impl Provider for Renderer {
 
     async fn diff(&self, Transition { old, new, .. }: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
         let update = self.settings.always_render.then_some(Reason::AlwaysWritten).into_iter().collect();
-        Ok(Diff { changes: diff(&old.inputs, &new.inputs), update, predicted: new.inputs.clone(), ..Diff::default() })
+        let renamed_by = immutable::by_convention(&old.inputs, &new.inputs, &self.settings);
+        let replace = renamed_by.surely.into_iter().chain(renamed_by.perhaps).map(Reason::Field).collect();
+        Ok(Diff {
+            changes: diff(&old.inputs, &new.inputs),
+            update,
+            replace,
+            predicted: new.inputs.clone(),
+            ..Diff::default()
+        })
     }
 
     async fn preview_create(&self, new: &Resource, _: bool, _: &Reporter) -> Result<Map, ProviderError> {

@@ -4,16 +4,20 @@
 //! key fields, `v:<JSON>` for an item of a set, `i:<n>` for an item by position, and `.` for the node itself.
 
 mod drift;
+mod onlookers;
 mod path;
 mod takeover;
 #[cfg(test)]
 mod tests;
+mod versions;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub use drift::{FieldChange, drift};
+pub use onlookers::attached_by_others;
 pub use path::{FieldPath, Position};
 pub use takeover::takeover_patch;
+pub use versions::{other_versions, relabelling_patch};
 
 use path::{children, step};
 
@@ -41,6 +45,14 @@ impl<'a> Entry<'a> {
 
 fn entries(object: &Value) -> impl Iterator<Item = Entry<'_>> {
     object["metadata"]["managedFields"].as_array().into_iter().flatten().map(Entry)
+}
+
+/// A JSON patch that gives `object` these entries, if it is still the latest version.
+fn rewriting_patch(object: &Value, entries: Vec<Value>) -> Value {
+    json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": object["metadata"]["resourceVersion"]},
+        {"op": "replace", "path": "/metadata/managedFields", "value": entries},
+    ])
 }
 
 /// The field set that `manager` has applied to `object`, if it has any.

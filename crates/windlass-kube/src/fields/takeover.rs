@@ -2,10 +2,10 @@
 //!
 //! Applying a value that a field already has only shares the field, and a shared field stays when we drop it later.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::path::children;
-use super::{applied_by, entries};
+use super::{applied_by, entries, rewriting_patch};
 
 /// Fields that another API version of their kind knows by another name.
 const RENAMED: &[(&str, &str, &str)] =
@@ -31,12 +31,7 @@ pub fn takeover_patch(object: &Value, manager: &str) -> Option<Value> {
         }
         remaining.push(rewritten);
     }
-    shared.then(|| {
-        json!([
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": object["metadata"]["resourceVersion"]},
-            {"op": "replace", "path": "/metadata/managedFields", "value": remaining},
-        ])
-    })
+    shared.then(|| rewriting_patch(object, remaining))
 }
 
 fn subtract(theirs: &mut Map<String, Value>, ours: &Value) {

@@ -101,3 +101,17 @@ fn a_takeover_leaves_others_only_what_we_did_not_declare() {
     assert_eq!((&patch[0]["value"], &patch[1]["value"]), (&json!("7"), &expected["metadata"]["managedFields"]));
     assert_eq!(takeover_patch(&expected, "us"), None);
 }
+
+#[test]
+fn what_only_onlookers_own_is_told_from_what_the_author_wrote() {
+    let labels = |names: &[&str]| names.iter().map(|name| (format!("f:{name}"), json!({}))).collect::<Value>();
+    let author = json!({"fieldsV1": {"f:metadata": {"f:labels": labels(&["app"])}, "f:spec": {"f:paused": {}}}});
+    let watcher = json!({"fieldsV1": {"f:metadata": {"f:labels": labels(&["app", "seen"])}}});
+    let scaler = json!({"subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+    let attached = |entries| {
+        let paths = attached_by_others(&json!({"metadata": {"managedFields": entries}}));
+        paths.iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    assert_eq!(attached(json!([author, watcher, scaler])), ["metadata.labels.seen", "spec.replicas"]);
+    assert!(attached(json!([watcher])).is_empty());
+}

@@ -68,16 +68,26 @@ impl<'a> Body<'a> {
     }
 }
 
-/// What is known of `inputs`. The server can still find a misspelt field in it.
-pub fn known_part(inputs: &Map) -> Json {
+/// `inputs` with null for each unknown field, so that the server can still find a misspelt one, unknown or not.
+pub fn without_unknowns(inputs: &Map) -> Json {
     fn known(value: &Value) -> Option<Json> {
         match value.reveal() {
-            Value::Array(items) => Some(items.iter().filter_map(known).collect()),
-            Value::Object(members) => Some(known_part(members)),
+            Value::Array(items) => {
+                Some(items.iter().enumerate().filter_map(|(index, item)| known_item(index, item)).collect())
+            }
+            Value::Object(members) => Some(without_unknowns(members)),
             other => other.to_json(),
         }
     }
-    inputs.iter().filter_map(|(key, value)| Some((key.as_str(), known(value)?))).collect()
+    // The server tells most items apart by their names.
+    fn known_item(index: usize, item: &Value) -> Option<Json> {
+        let mut known = known(item)?;
+        if item.get("name").is_some_and(Value::is_unknown) {
+            known["name"] = format!("unknown-{index}").into();
+        }
+        Some(known)
+    }
+    inputs.iter().map(|(key, value)| (key.as_str(), known(value).unwrap_or_default())).collect()
 }
 
 fn declares_anything(object: &Map) -> bool {

@@ -42,7 +42,8 @@ fn explain(error: &Error, resource: &Resource) -> String {
     match error {
         Error::AlreadyExists { .. } => format!(
             "{error}, and this stack does not own it. To adopt it, set the resource option `import` to {id:?}, or run \
-             `windlass import {} {} {id}`. To adopt all such objects, set the provider's `upsertExistingObjects`",
+             `windlass import {} {} {id}`. To adopt all such objects, set the provider's `upsertExistingObjects` or \
+             PULUMI_K8S_UPSERT_EXISTING_OBJECTS=true",
             resource.urn.type_token(),
             resource.urn.name(),
             id = object_id(&resource.inputs),
@@ -57,8 +58,8 @@ fn explain_conflicts(conflicts: &[FieldConflict]) -> String {
     let line = |it: &FieldConflict| format!("\n  {} is owned by {:?}", it.field.trim_start_matches('.'), it.manager);
     format!(
         "other field managers own what this would change:{}\n\
-         To leave a field to them, remove it from the program or list it in `ignoreChanges`. To take it back, run with \
-         --refresh, or set the annotation `pulumi.com/patchForce: \"true\"`.",
+         To leave a field to them, remove it from the program or list it in `ignoreChanges`. To take it, set the \
+         annotation `pulumi.com/patchForce: \"true\"`; if it was this stack's before, --refresh takes it back too.",
         conflicts.iter().map(line).collect::<String>()
     )
 }

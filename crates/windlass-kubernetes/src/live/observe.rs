@@ -75,8 +75,7 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
     let (mut inputs, mut drift) = (resource.inputs.clone(), Vec::new());
     for change in changes {
         // Found afresh each time, since a removal moves the later items of a list.
-        let (positions, declared) = change.path.locate(&map_to_json(&inputs).unwrap_or_default());
-        let path: PropertyPath = positions.into_iter().map(segment).collect();
+        let (path, declared) = locate(&change.path, &inputs);
         let is_ignored = resource.options.ignore_changes.iter().any(|ignored| ignored.covers(&path));
         if is_ignored || (change.recorded.is_some() && !declared) {
             continue;
@@ -116,11 +115,14 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
     )
 }
 
-fn segment(position: Position) -> Segment {
-    match position {
+/// The path of `field` in `inputs`, as far as it leads there, and whether that is all the way.
+pub fn locate(field: &FieldPath, inputs: &Map) -> (PropertyPath, bool) {
+    let (positions, whole) = field.locate(&map_to_json(inputs).unwrap_or_default());
+    let segments = positions.into_iter().map(|position| match position {
         Position::Member(key) => Segment::Key(key),
         Position::Item(index) => Segment::Index(index),
-    }
+    });
+    (segments.collect(), whole)
 }
 
 /// `nearest` is the field's own path into `inputs` if it is `declared`, and otherwise that of its closest ancestor there.

@@ -1,11 +1,14 @@
 //! Reads an object by its id, for `.get` and for an import.
 
 use windlass_engine::{Found, ProviderError};
+use windlass_kube::fields::{self, FieldPath};
 use windlass_kube::{Error, GroupKind};
 use windlass_model::{Map, PropertyPath, Urn, Value, carry_secrets, map_from_json};
 
 use super::failure::read_failed;
+use super::observe::locate;
 use super::{Live, uid_of};
+use crate::annotations::AUTONAMED;
 use crate::inputs::{object_key, tidy};
 use crate::outputs;
 use crate::token::{Token, is_patch};
@@ -35,8 +38,13 @@ impl Live {
         let target = served.locate(Some(namespace), name).map_err(read_failed)?;
         let Some(live) = session.cluster.get(&target).await.map_err(read_failed)? else { return Ok(None) };
 
-        let mut inputs = tidy(urn, map_from_json(live.clone()))?;
+        let mut inputs = map_from_json(live.clone());
+        if declared.is_none() {
+            leave_out(&mut inputs, &fields::attached_by_others(&live));
+        }
         inputs.remove("status");
+        PropertyPath::of_keys(["metadata", "annotations", AUTONAMED]).set(&mut inputs, None);
+        let mut inputs = tidy(urn, inputs)?;
         if let Some(declared) = declared {
             let mut shape = tidy(urn, declared.clone())?;
             for key in ["name", "namespace"] {
@@ -56,6 +64,15 @@ impl Live {
             outputs: outputs::from_live(live, &inputs, &Map::new()),
             inputs,
         }))
+    }
+}
+
+/// What is left out of an import's inputs stays with its owner, so no later update removes it.
+fn leave_out(inputs: &mut Map, fields: &[FieldPath]) {
+    for field in fields {
+        if let (path, true) = locate(field, inputs) {
+            path.set(inputs, None);
+        }
     }
 }
 

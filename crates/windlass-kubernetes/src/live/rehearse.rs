@@ -7,11 +7,12 @@ use windlass_engine::{Diff, FailureKind, ProviderError, Reporter, Transition};
 use windlass_kube::{ApplyOptions, Error, Refusal, fields};
 use windlass_model::{Map, Reason, Resource, Stage, Value};
 
-use super::body::known_part;
+use super::body::without_unknowns;
 use super::identity::home_of;
 use super::write::{Applied, Mode};
 use super::{Live, Session};
 use crate::compare::{Comparison, compare, with_prediction};
+use crate::immutable::Differing;
 use crate::inputs::{group_kind, metadata_text, text};
 use crate::scopes::{built_in_scope, is_definition};
 use crate::token::is_patch;
@@ -66,7 +67,10 @@ impl Live {
             return Ok(comparison.diff);
         }
         // The server neither defaults nor normalises plain data, so a dry run before the write would tell nothing new.
-        let plain_edit = !self.preview && immutable::holds_data(&new.inputs) && comparison.immutable.is_empty();
+        let plain_edit = !self.preview
+            && immutable::holds_data(&new.inputs)
+            && comparison.immutable.is_empty()
+            && !is_replaced_anyway(transition, &comparison);
         let retargeted = is_patch(&new.urn, &new.inputs) && !comparison.diff.replace.is_empty();
         let (diff, answer) = if live.is_none() || plain_edit || retargeted || !self.is_rehearsable(session, new).await?
         {
@@ -91,31 +95,30 @@ impl Live {
         reporter: &Reporter,
     ) -> Result<(Diff, Option<Map>), ProviderError> {
         let Transition { old, new, live, .. } = transition;
-        let replaces_anyway = !comparison.diff.replace.is_empty()
-            || comparison
-                .diff
-                .changes
-                .iter()
-                .any(|change| new.options.replace_on_changes.iter().any(|path| path.covers(&change.path)));
-        let mode = if replaces_anyway { Mode::ForcedDryRun } else { Mode::DryRun };
-        match self.apply_change(session, transition, mode).await {
+        let (anyway, patch) = (is_replaced_anyway(transition, &comparison), is_patch(&new.urn, &new.inputs));
+        let mode = if anyway && !patch { Mode::ForcedDryRun } else { Mode::DryRun };
+        let answer = match self.apply_change(session, transition, mode).await {
             Ok(Applied { object, manager, .. }) => {
-                if !replaces_anyway
-                    && live.is_some_and(|live| changes_nothing(&outputs::to_live(live), &object, &manager))
-                {
+                if !anyway && live.is_some_and(|live| changes_nothing(&outputs::to_live(live), &object, &manager)) {
                     comparison.diff.changes.clear();
                 }
-                Ok((comparison.diff, Some(outputs::from_live(object, &new.inputs, &old.outputs))))
+                Some(outputs::from_live(object, &new.inputs, &old.outputs))
             }
             // With any other fault in it, the new object would be refused after the old one had been deleted.
-            Err(Error::Invalid(invalid)) if invalid.is_only_immutable() && !is_patch(&new.urn, &new.inputs) => {
+            Err(Error::Invalid(invalid)) if invalid.is_only_immutable() && !patch => {
                 let reasons =
                     immutable::by_server(&invalid.immutable_fields(), &comparison.immutable, &comparison.diff.changes);
                 comparison.diff.replace.extend(reasons);
-                Ok((comparison.diff, None))
+                None
             }
-            Err(error) => self.excuse(error, new, reporter).map(|()| (comparison.by_table(), None)),
+            // A rule may forbid this very change in words that we do not know. The new object has a trial of its own.
+            Err(Error::Invalid(_) | Error::Forbidden { reason: Refusal::Admission, .. }) if anyway && !patch => None,
+            Err(error) => return self.excuse(error, new, reporter).map(|()| (comparison.by_table(), None)),
+        };
+        if !patch && !transition.adopting && (anyway || !comparison.diff.replace.is_empty()) {
+            self.admit_successor(session, transition, reporter).await.or_else(|it| self.excuse(it, new, reporter))?;
         }
+        Ok((comparison.diff, answer))
     }
 
     /// False if part of the object is unknown, or its schema is about to change. It is then checked as far as it can be.
@@ -133,7 +136,7 @@ impl Live {
             let namespace = metadata_text(&new.inputs, "namespace").unwrap_or(session.cluster.context_namespace());
             let target = served.locate(Some(namespace), metadata_text(&new.inputs, "name").unwrap_or("unknown"))?;
             let options = ApplyOptions { manager: &self.manager, force: true, dry_run: true };
-            session.cluster.apply(&target, &known_part(&new.inputs), options).await
+            session.cluster.apply(&target, &without_unknowns(&new.inputs), options).await
         };
         match spelling_check.await {
             Err(error @ Error::UnknownFields(_)) => Err(self.write_failed(error, new)),
@@ -175,6 +178,12 @@ impl Live {
         let failure = self.write_failed(error, new);
         if failure.kind == FailureKind::Uncertain { ProviderError::rejected(failure.message) } else { failure }
     }
+}
+
+/// Whether the program or a convention asks for a replacement, whatever the server says.
+fn is_replaced_anyway(Transition { old, new, adopting, .. }: Transition<'_>, comparison: &Comparison) -> bool {
+    let asked = !adopting && !Differing::at(&new.options.replace_on_changes, &old.inputs, &new.inputs).is_empty();
+    asked || !comparison.diff.replace.is_empty()
 }
 
 /// Whether an apply would leave the object, and what we own of it, as they are: `0.5` for `500m`, say.

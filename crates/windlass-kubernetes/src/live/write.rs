@@ -69,7 +69,7 @@ impl Live {
         let body = || Body::of(new).consuming(dependencies, None);
         let options = ApplyOptions { manager: &manager, force: self.always_forces(new), dry_run };
         let object = if is_patch(&new.urn, &new.inputs) {
-            cluster.apply(&target, &known(body(), &manager)?, options).await?
+            session.apply(&target, &known(body(), &manager)?, options).await?
         } else {
             match cluster.create(&target, &known(body(), &manager)?, &manager, dry_run).await {
                 Err(exists @ Error::AlreadyExists { .. }) => {
@@ -81,7 +81,7 @@ impl Live {
                         return Err(exists);
                     }
                     let applied =
-                        cluster.apply(&target, &known(body().only_for(uid_of(&live)), &manager)?, options).await?;
+                        session.apply(&target, &known(body().only_for(uid_of(&live)), &manager)?, options).await?;
                     let in_doubt = |error| Error::InDoubt(Box::new(error));
                     if dry_run {
                         applied
@@ -121,13 +121,13 @@ impl Live {
             Some(conflict.manager.as_str()) == old_manager
                 || drifted.iter().any(|path| path.contains_conflict(&conflict.field))
         };
-        let mut object = match session.cluster.apply(&target, &body, options).await {
+        let mut object = match session.apply(&target, &body, options).await {
             Err(Error::FieldConflicts(mut conflicts)) => {
                 conflicts.retain(|conflict| !is_ours(conflict));
                 if !conflicts.is_empty() {
                     return Err(Error::FieldConflicts(conflicts));
                 }
-                session.cluster.apply(&target, &body, ApplyOptions { force: true, ..options }).await?
+                session.apply(&target, &body, ApplyOptions { force: true, ..options }).await?
             }
             result => result?,
         };
@@ -202,6 +202,29 @@ impl Live {
 }
 
 impl Session {
+    /// An apply that also works on an object which was once written in a version that its CRD has since dropped.
+    async fn apply(&self, target: &ObjectRef, body: &Json, options: ApplyOptions<'_>) -> Result<Json, Error> {
+        let failure = match self.cluster.apply(target, body, options).await {
+            Err(failure @ Error::ServerFailure { transient: false, .. }) => failure,
+            result => return result,
+        };
+        let Ok(Some(live)) = self.cluster.get(target).await else { return Err(failure) };
+        let mut obsolete = Vec::new();
+        for version in fields::other_versions(&live) {
+            if let Err(Error::NotServed { .. }) = self.cluster.resolve(version, &target.kind().kind).await {
+                obsolete.push(version);
+            }
+        }
+        if obsolete.is_empty() {
+            return Err(failure);
+        }
+        if options.dry_run {
+            return Err(Error::DryRunUnsupported { message: failure.to_string() });
+        }
+        self.cluster.json_patch(target, &fields::relabelling_patch(&live, &obsolete), options.manager).await?;
+        self.cluster.apply(target, body, options).await
+    }
+
     async fn take_over(&self, target: &ObjectRef, mut object: Json, manager: &str) -> Result<Json, Error> {
         let mut attempts = 1;
         loop {
@@ -217,7 +240,7 @@ impl Session {
     /// Gives up every field of `manager`. Those that nobody else owns are removed, or go back to their defaults.
     pub(super) async fn release(&self, target: &ObjectRef, uid: Option<&str>, manager: &str) -> Result<Json, Error> {
         let nothing = json!({"metadata": {"uid": uid}});
-        self.cluster.apply(target, &nothing, ApplyOptions { manager, force: false, dry_run: false }).await
+        self.apply(target, &nothing, ApplyOptions { manager, force: false, dry_run: false }).await
     }
 }
 

@@ -11,6 +11,7 @@ mod example;
 mod lifecycle;
 mod manifests;
 mod programs;
+mod provider;
 mod resilience;
 mod rig_tests;
 mod sandbox;
