@@ -44,8 +44,8 @@ fn subtract(theirs: &mut Map<String, Value>, ours: &Value) {
             their_part.remove(".");
         }
         subtract(their_part, our_part);
-        // An empty node would mean that they own the field itself.
-        if their_part.is_empty() {
+        // Either way they would own the field itself, which Kubernetes 1.21 takes to mean all that is in it.
+        if their_part.keys().all(|key| key == ".") {
             theirs.remove(key);
         }
     }

@@ -103,6 +103,14 @@ fn a_takeover_leaves_others_only_what_we_did_not_declare() {
 }
 
 #[test]
+fn a_takeover_leaves_nobody_a_bare_claim_on_a_parent() {
+    let ours = ("us", "Apply", json!({"f:resources": {"f:limits": {}}}));
+    let creator = ("creator", "Update", json!({"f:resources": {".": {}, "f:limits": {}}}));
+    let patch = takeover_patch(&pod(json!({}), &[ours.clone(), creator]), "us").unwrap();
+    assert_eq!(patch[1]["value"], pod(json!({}), &[ours])["metadata"]["managedFields"]);
+}
+
+#[test]
 fn what_only_onlookers_own_is_told_from_what_the_author_wrote() {
     let labels = |names: &[&str]| names.iter().map(|name| (format!("f:{name}"), json!({}))).collect::<Value>();
     let author = json!({"fieldsV1": {"f:metadata": {"f:labels": labels(&["app"])}, "f:spec": {"f:paused": {}}}});
