@@ -49,18 +49,19 @@ fn python_reads_any_kind_whole_and_imports_from_live_metadata() {
         "
         mill = k8s.apps.v1.Deployment.get('mill', '{namespace}/mill')
         pulumi.export('mill', [mill.metadata.uid, mill.spec.replicas, mill.status.ready_replicas])
-        pulumi.export('dials', core.ConfigMap.get('dials', '{namespace}/dials').data)
+        dials = core.ConfigMap.get('dials', '{namespace}/dials')
+        pulumi.export('dials', dials.data)
         pulumi.export('keys', core.Secret.get('keys', '{namespace}/keys').data)
         pulumi.export('phase', core.Namespace.get('here', '{namespace}').status.phase)
         pulumi.export('verbs', k8s.rbac.v1.ClusterRole.get('role', 'system:discovery').rules[0].verbs)
-        k8s.apps.v1.Deployment('adopted', metadata=mill.metadata, opts=Options(import_='{namespace}/mill'))"
+        core.ConfigMap('adopted', metadata=dials.metadata, opts=Options(import_='{namespace}/dials'))"
     );
     let encoded = BASE64_STANDARD.encode("canary-17");
     stack.program(&program).up().never_says(&encoded);
     let expected = json!({"mill": [mill["metadata"]["uid"], 2, 2], "dials": {"mode": "fast"}, "keys": {"key": encoded},
                           "phase": "Active", "verbs": ["get"]});
     assert_eq!(stack.outputs(), expected);
-    assert_eq!(namespace.get("Deployment", "mill")["spec"], mill["spec"]);
+    assert_eq!(namespace.get("ConfigMap", "dials")["data"], expected["dials"]);
 
     let missing = format!("{program}\n        core.Secret.get('gone', '{namespace}/gone')");
     stack.program(&missing).refused().says(&format!("'{namespace}/gone' does not exist"));
