@@ -1,26 +1,26 @@
-//! The stacks in one folder.
+//! The stacks in one place.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
-use uuid::Uuid;
+use windlass_engine::Config;
 use windlass_model::Snapshot;
 
-use crate::error::IoContext;
-use crate::folder::Folder;
+use crate::format::Stored;
 use crate::lock::Lock;
-use crate::{Error, Keyring, Sealed, StackName, StackStore, disk, export, format, name};
+use crate::stack::{Medium, Stack};
+use crate::storage::{self, Disk, HEAD, disk};
+use crate::writer::Writer;
+use crate::{
+    Error, Keyring, RemoteOptions, Restored, Sealed, StackName, StackStore, Update, export, history, name, restore,
+};
 
-const LOCK_POLL: Duration = Duration::from_millis(100);
-
-/// Stacks on local disk. The methods that can wait for a lock are async; the others block.
-#[derive(Clone, Debug)]
-pub struct Backend {
-    root: PathBuf,
-}
+/// The methods that can wait for a lock are async; the others block.
+#[derive(Clone)]
+pub struct Backend(pub(crate) Medium);
 
 #[derive(Debug)]
 pub struct Listed {
@@ -39,70 +39,94 @@ pub struct Summary {
 }
 
 impl Backend {
-    /// Nothing is made on disk until the first stack is.
+    /// Stacks in a folder. Nothing is made on disk until the first stack is.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self(Medium::Disk(Arc::new(Disk { root: root.into() })))
+    }
+
+    /// Stacks at an `s3`, `gs`, `azblob` or `kubernetes` URL. It reads settings, and sends no request.
+    pub fn remote(url: &str, options: RemoteOptions) -> Result<Self, Error> {
+        Ok(Self(Medium::Remote(storage::connect(url, &options)?, options)))
+    }
+
+    /// Fails unless the backend can be reached, and can keep state safely.
+    pub fn check(&self) -> Result<(), Error> {
+        self.0.storage().check()
     }
 
     /// Makes an empty stack with a lineage of its own.
     pub fn create(&self, name: &StackName) -> Result<(), Error> {
-        let refuse_existing = || if self.exists(name)? { Err(Error::AlreadyExists(name.clone())) } else { Ok(()) };
-        refuse_existing()?;
-        let folder = self.folder(name)?;
-        disk::create_folders(&folder.path)?;
-        let _lock = folder.lock()?;
-        // Another process may have got here first.
-        refuse_existing()?;
-        folder.replace_snapshot(&format::first_snapshot(Uuid::new_v4().simple().to_string())?)
+        self.stack(name)?.create()
     }
 
     /// A damaged stack exists.
     pub fn exists(&self, name: &StackName) -> Result<bool, Error> {
-        self.folder(name)?.holds_stack()
+        self.stack(name)?.exists()
+    }
+
+    /// Where Pulumi keeps a stack of this name in the same bucket. For a folder, see [`find_pulumi_stack`].
+    pub fn find_pulumi_stack(&self, name: &StackName) -> Result<Option<String>, Error> {
+        self.0.storage().find_pulumi_stack(name)
     }
 
     /// The stacks of one project or of all, in order of name.
     pub fn list(&self, project: Option<&str>) -> Result<Vec<Listed>, Error> {
-        let projects = match project {
-            Some(project) => {
-                name::validate("project", project)?;
-                child(&self.stacks(), project)?;
-                vec![project.to_owned()]
-            }
-            None => disk::subfolders(&self.stacks())?,
-        };
-        let mut listed = Vec::new();
-        for project in projects {
-            let parent = self.stacks().join(&project);
-            for stack in disk::subfolders(&parent)? {
-                let Ok(name) = StackName::new(&project, &stack) else { continue };
-                match summarize(&Folder { name: name.clone(), path: parent.join(stack) }) {
-                    Err(Error::NotFound(_)) => {}
-                    summary => listed.push(Listed { name, summary }),
-                }
-            }
-        }
-        Ok(listed)
+        project.map_or(Ok(()), |project| name::validate("project", project))?;
+        let mut names = self.0.storage().stacks(project)?;
+        names.sort();
+        let listed = names.into_iter().map(|name| {
+            let summary = summarize(&Stack { name: name.clone(), medium: self.0.clone() });
+            Listed { name, summary }
+        });
+        Ok(listed.filter(|listed| !matches!(listed.summary, Err(Error::NotFound(_)))).collect())
     }
 
     /// What [`list`](Self::list) says of one stack.
     pub fn summary(&self, name: &StackName) -> Result<Summary, Error> {
-        summarize(&self.folder(name)?)
+        summarize(&self.stack(name)?)
     }
 
     /// The state at some moment during the call. Takes no lock and changes nothing.
     pub fn read(&self, name: &StackName, keyring: &Keyring) -> Result<Snapshot, Error> {
-        Ok(self.folder(name)?.load()?.decrypt(keyring)?)
+        Ok(self.load(name)?.decrypt(keyring)?)
     }
 
     /// As [`read`](Self::read), with no passphrase.
     pub fn read_sealed(&self, name: &StackName) -> Result<Sealed, Error> {
-        Ok(Sealed::new(self.folder(name)?.load()?))
+        Ok(Sealed::new(self.load(name)?))
+    }
+
+    /// The salt of the stack's key, if it has ever needed one.
+    pub fn salt(&self, name: &StackName) -> Result<Option<String>, Error> {
+        let stack = self.stack(name)?;
+        stack.view(|head| Ok(stack.state(head)?.salt.or_else(|| head.salt.clone())))
     }
 
     /// The state as a Pulumi deployment, version 3. Secrets are in clear given a keyring, and ciphertext otherwise.
     pub fn export(&self, name: &StackName, show_secrets: Option<&Keyring>) -> Result<String, Error> {
-        export::deployment(self.folder(name)?.load()?, show_secrets)
+        export::deployment(self.load(name)?, show_secrets)
+    }
+
+    /// As [`export`](Self::export), for the state that an update in the history left.
+    pub fn export_version(
+        &self,
+        name: &StackName,
+        version: u64,
+        show_secrets: Option<&Keyring>,
+    ) -> Result<String, Error> {
+        let stack = self.stack(name)?;
+        export::deployment(stack.view(|head| history::state_of(&stack, head, version))?, show_secrets)
+    }
+
+    /// The stack's updates, newest first.
+    pub fn history(&self, name: &StackName) -> Result<Vec<Update>, Error> {
+        history::updates(&self.stack(name)?)
+    }
+
+    /// The configuration that an update ran with. Without a keyring, each secret holds the text `[secret]`.
+    pub fn config_of(&self, name: &StackName, update: &Update, keyring: Option<&Keyring>) -> Result<Config, Error> {
+        let Some(file) = &update.config else { return Ok(Config::new()) };
+        Ok(self.stack(name)?.config(file).map_err(history::in_the_past)?.open(keyring)?)
     }
 
     /// Locks the stack, waiting up to `lock_wait` for it, and reads it. `salt` is the stack file's, which is used if the
@@ -114,88 +138,83 @@ impl Backend {
         salt: Option<&str>,
         lock_wait: Duration,
     ) -> Result<(Snapshot, StackStore), Error> {
-        let (folder, lock) = self.lock(name, lock_wait).await?;
         let (keyring, salt) = (keyring.clone(), salt.map(str::to_owned));
-        spawn_blocking(move || StackStore::open(folder, lock, keyring, salt)).await?
+        let (snapshot, writer) =
+            self.locked(name, lock_wait, move |stack, lock| Writer::open(stack, lock, keyring, salt)).await?;
+        Ok((snapshot, StackStore::new(writer)))
     }
 
-    /// Deletes the stack and its backup. One that has resources, or is damaged, needs `force`.
+    /// Returns a damaged stack to its last good version. `None`, with no change, if it is not damaged.
+    pub async fn restore(
+        &self,
+        name: &StackName,
+        keyring: &Keyring,
+        lock_wait: Duration,
+    ) -> Result<Option<Restored>, Error> {
+        let keyring = keyring.clone();
+        self.locked(name, lock_wait, move |stack, lock| restore::restore(stack, lock, keyring)).await
+    }
+
+    /// Deletes the stack and its history. One that has resources, or is damaged, needs `force`.
     pub async fn remove(&self, name: &StackName, force: bool, lock_wait: Duration) -> Result<(), Error> {
-        let (folder, lock) = self.lock(name, lock_wait).await?;
-        let trash = self.root.join(format!("removed-{}", Uuid::new_v4().simple()));
-        spawn_blocking(move || remove(&folder, lock, force, &trash)).await?
+        self.locked(name, lock_wait, move |stack, lock| remove(&stack, lock, force)).await
     }
 
-    async fn lock(&self, name: &StackName, wait: Duration) -> Result<(Folder, Lock), Error> {
-        let started = Instant::now();
-        loop {
-            let (backend, name) = (self.clone(), name.clone());
-            let attempt = spawn_blocking(move || {
-                let folder = backend.folder(&name)?;
-                folder.lock().map(|lock| (folder, lock))
-            });
-            let left = wait.saturating_sub(started.elapsed());
-            match attempt.await? {
-                Err(Error::Locked { .. }) if !left.is_zero() => tokio::time::sleep(left.min(LOCK_POLL)).await,
-                result => return result,
-            }
+    async fn locked<T: Send + 'static>(
+        &self,
+        name: &StackName,
+        wait: Duration,
+        work: impl FnOnce(Stack, Lock) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let stack = self.stack(name)?;
+        spawn_blocking(move || stack.lock(wait).and_then(|lock| work(stack, lock))).await?
+    }
+
+    fn load(&self, name: &StackName) -> Result<Stored, Error> {
+        let stack = self.stack(name)?;
+        stack.view(|head| stack.state(head))
+    }
+
+    fn stack(&self, name: &StackName) -> Result<Stack, Error> {
+        if let Medium::Disk(disk) = &self.0 {
+            disk.refuse_case_collision(name)?;
         }
-    }
-
-    fn stacks(&self) -> PathBuf {
-        self.root.join("stacks")
-    }
-
-    fn folder(&self, name: &StackName) -> Result<Folder, Error> {
-        Ok(Folder { name: name.clone(), path: child(&child(&self.stacks(), name.project())?, name.stack())? })
+        Ok(Stack { name: name.clone(), medium: self.0.clone() })
     }
 }
 
-/// Refuses a name that only case tells from an existing one. It does so on every disk, because folders get copied.
-fn child(parent: &Path, name: &str) -> Result<PathBuf, Error> {
-    let mut alike = disk::subfolders(parent)?;
-    alike.retain(|existing| existing.eq_ignore_ascii_case(name));
-    match alike.first() {
-        Some(existing) if !alike.iter().any(|existing| existing == name) => {
-            Err(Error::CaseCollision { wanted: name.to_owned(), existing: existing.clone() })
-        }
-        _ => Ok(parent.join(name)),
-    }
+fn summarize(stack: &Stack) -> Result<Summary, Error> {
+    stack.view(|head| {
+        let stored = stack.state(head)?;
+        let last_run = head.updates.last().map(|update| update.ended.unwrap_or(update.started));
+        let last_update = last_run.max(stored.updated);
+        Ok(Summary { last_update, resources: stored.snapshot.len(), in_progress: stack.is_locked()? })
+    })
 }
 
-fn summarize(folder: &Folder) -> Result<Summary, Error> {
-    let stored = folder.load()?;
-    Ok(Summary { last_update: stored.updated, resources: stored.snapshot.len(), in_progress: folder.is_locked()? })
+fn remove(stack: &Stack, lock: Lock, force: bool) -> Result<(), Error> {
+    let version = stack.storage().get(&stack.name, HEAD)?.map(|found| found.version);
+    if !stack.exists()? {
+        return Err(stack.not_found());
+    }
+    if !force && let resources @ 1.. = stack.state(&stack.head()?.0)?.snapshot.len() {
+        return Err(Error::NotEmpty { name: stack.name.clone(), resources });
+    }
+    stack.erase(lock, version.as_ref())
 }
 
-fn remove(folder: &Folder, lock: Lock, force: bool, trash: &Path) -> Result<(), Error> {
-    if !folder.holds_stack()? {
-        return Err(Error::NotFound(folder.name.clone()));
-    }
-    if !force && let resources @ 1.. = folder.load()?.snapshot.len() {
-        return Err(Error::NotEmpty { name: folder.name.clone(), resources });
-    }
-    // One rename, so that a crash cannot leave half a stack.
-    fs::rename(&folder.path, trash).cannot("remove", &folder.path)?;
-    drop(lock);
-    if let Some(project) = folder.path.parent() {
-        disk::sync_folder(project)?;
-        // Frees the project's name, and fails if it has other stacks.
-        let _ = fs::remove_dir(project);
-    }
-    fs::remove_dir_all(trash).cannot("remove", trash)
+/// Where a self-managed Pulumi backend may keep this stack. Its older layout has no folders for projects.
+pub(crate) fn pulumi_checkpoints(name: &StackName) -> Vec<String> {
+    let stems = [format!("{}/{}", name.project(), name.stack()), name.stack().to_owned()];
+    let forms = |stem: &String| ["", ".gz", ".zst"].map(|packing| format!(".pulumi/stacks/{stem}.json{packing}"));
+    stems.iter().flat_map(forms).collect()
 }
 
 /// The checkpoint of this stack in a self-managed Pulumi backend, where `root` is the folder that holds `.pulumi`.
 pub fn find_pulumi_stack(root: &Path, name: &StackName) -> Result<Option<PathBuf>, Error> {
-    let stacks = root.join(".pulumi/stacks");
-    // Pulumi's older layout has no folders for projects.
-    for folder in [stacks.join(name.project()), stacks] {
-        for extension in ["json", "json.gz", "json.zst"] {
-            let path = folder.join(format!("{}.{extension}", name.stack()));
-            if disk::exists(&path)? {
-                return Ok(Some(path));
-            }
+    for path in pulumi_checkpoints(name).into_iter().map(|relative| root.join(relative)) {
+        if disk::exists(&path)? {
+            return Ok(Some(path));
         }
     }
     Ok(None)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use windlass_model::{IntegrityError, Urn};
 
 use crate::format::{MAX_DEPTH, VERSION};
+use crate::writer::KEPT_SNAPSHOTS;
 use crate::{SecretError, StackName};
 
 #[derive(Debug, thiserror::Error)]
@@ -28,13 +29,34 @@ pub enum Error {
     NotEmpty { name: StackName, resources: usize },
     #[error("the stack is currently locked by {holder}; the lock ends when that process does")]
     Locked { holder: String },
+    #[error("this run has lost the stack's lock: {0}; the next run settles whatever it had begun")]
+    LockLost(&'static str),
     #[error(
-        "{} has state format version {version}, and this Windlass reads up to version {VERSION}; upgrade Windlass",
-        .path.display()
+        "{file} has state format version {version}, and this Windlass reads up to version {VERSION}; upgrade Windlass"
     )]
-    NewerVersion { path: PathBuf, version: u64 },
-    #[error("the state is damaged: {}: {cause}. {remedy}", .path.display())]
-    Damaged { path: PathBuf, cause: String, remedy: String },
+    NewerVersion { file: String, version: u64 },
+    #[error("the state is damaged: {file}: {cause}. To return to the last good version, run `windlass stack restore`")]
+    Damaged { file: String, cause: String },
+    #[error("a file of the stack's history is damaged: {file}: {cause}")]
+    DamagedHistory { file: String, cause: String },
+    #[error(
+        "no good version of the state is left in {0}; put back a copy of your own, or abandon the stack's resources \
+         with `windlass stack rm --force`"
+    )]
+    NothingToRestore(String),
+    #[error("the stack's history has no version {0}; `windlass stack history` lists those that it has")]
+    NoSuchVersion(u64),
+    #[error("the state of version {0} is no longer kept: a stack keeps its last {KEPT_SNAPSHOTS} snapshots")]
+    VersionExpired(u64),
+    #[error("cannot use the backend: {0}")]
+    Settings(String),
+    #[error(
+        "{0} does not honour conditional writes (If-None-Match and If-Match), so two runs could overwrite each \
+         other's state there; upgrade the server, or use another backend"
+    )]
+    Unconditional(String),
+    #[error("cannot {action} {place}: {cause}")]
+    Remote { action: &'static str, place: String, cause: String },
     #[error("the state cannot be stored: {0}")]
     Integrity(#[from] IntegrityError),
     #[error("the state cannot be stored: {0} holds a value nested more than {MAX_DEPTH} levels deep")]

@@ -1,26 +1,33 @@
-//! State on disk: snapshot, journal, locks and encryption.
+//! State: snapshot, journal, history, backends, locks and encryption.
 //!
 //! A [`Backend`] holds stacks. Opening one locks it and gives its snapshot and a [`StackStore`] for the engine to write
 //! to; reading one takes no lock. A [`Keyring`] supplies the keys for secrets, in state and in configuration.
-//! `docs/state.md` specifies the files.
+//! `docs/state.md` specifies the files, and `docs/backends.md` the places that can keep them.
 
 mod backend;
-mod disk;
 mod error;
 mod export;
-mod folder;
 mod format;
+mod history;
 mod keyring;
 mod lock;
 mod name;
+mod restore;
+mod rotate;
 mod sealed;
+mod stack;
+mod storage;
 mod store;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 pub use backend::{Backend, Listed, Summary, find_pulumi_stack};
 pub use error::Error;
+pub use format::{Ending, Update};
 pub use keyring::{Crypter, Keyring, PassphraseError, Purpose, SecretError};
 pub use name::StackName;
+pub use restore::Restored;
 pub use sealed::Sealed;
+pub use storage::{Notify, RemoteOptions};
 pub use store::StackStore;

@@ -1,48 +1,23 @@
 //! A stack that is open for writing.
 
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
-use windlass_engine::{Store, StoreError};
+use windlass_engine::{Config, Store, StoreError};
 use windlass_model::{Record, Snapshot};
 
-use crate::folder::Folder;
-use crate::format::Encoder;
-use crate::lock::Lock;
-use crate::{Error, Keyring};
+use crate::writer::Writer;
+use crate::{Ending, Error, Keyring};
 
 /// Holds the stack's lock until it is dropped.
 pub struct StackStore(Arc<Mutex<Writer>>);
 
-struct Writer {
-    folder: Folder,
-    encoder: Encoder,
-    journal: Option<File>,
-    /// A write failed, so the files may be behind the encoder. Only a new snapshot brings them together.
-    diverged: bool,
-    _lock: Lock,
-}
-
 impl StackStore {
-    pub(crate) fn open(
-        folder: Folder,
-        lock: Lock,
-        keyring: Keyring,
-        salt: Option<String>,
-    ) -> Result<(Snapshot, Self), Error> {
-        let stored = folder.load()?;
-        let (serial, salt) = (stored.serial, stored.salt.clone().or(salt));
-        let snapshot = stored.decrypt(&keyring)?;
-        let encoder = Encoder::new(snapshot.lineage().to_owned(), serial, keyring, salt);
-        let mut writer = Writer { folder, encoder, journal: None, diverged: false, _lock: lock };
-        // A crash's journal may end in a torn line, and may name entries whose ids the new run will reuse.
-        if writer.folder.has_journal()? {
-            writer.checkpoint(snapshot.clone())?;
-        }
-        Ok((snapshot, Self(Arc::new(Mutex::new(writer)))))
+    pub(crate) fn new(writer: Writer) -> Self {
+        Self(Arc::new(Mutex::new(writer)))
     }
 
     /// Gets the key for this stack's secrets now, so that no prompt or failure comes in the middle of a run.
@@ -51,11 +26,28 @@ impl StackStore {
         self.with_writer(|writer| writer.encoder.unlock().map(drop)).await
     }
 
+    /// Adds an entry to the history. If it is never [finished](Self::finish), it is shown as [`Ending::Lost`].
+    pub async fn begin(&self, kind: &str, message: &str, config: &Config) -> Result<(), Error> {
+        let (kind, message, config) = (kind.to_owned(), message.to_owned(), config.clone());
+        self.with_writer(move |writer| writer.begin(kind, &message, &config)).await
+    }
+
+    pub async fn finish(&self, ending: Ending, changes: BTreeMap<String, usize>) -> Result<(), Error> {
+        self.with_writer(move |writer| writer.finish(ending, changes)).await
+    }
+
+    /// Encrypts the state and its history under `keyring`'s new salt, all in one step, and deletes the old files.
+    /// Returns the files of the history that were too damaged to keep.
+    pub async fn change_key(&self, keyring: &Keyring) -> Result<Vec<String>, Error> {
+        let keyring = keyring.clone();
+        self.with_writer(move |writer| writer.change_key(keyring)).await
+    }
+
     /// The guard travels with the work, so writes stay in order and under the lock even if the caller stops waiting.
-    async fn with_writer(
+    async fn with_writer<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Writer) -> Result<(), Error> + Send + 'static,
-    ) -> Result<(), Error> {
+        work: impl FnOnce(&mut Writer) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let mut writer = Arc::clone(&self.0).lock_owned().await;
         spawn_blocking(move || work(&mut writer)).await?
     }
@@ -69,28 +61,5 @@ impl Store for StackStore {
 
     async fn checkpoint(&mut self, snapshot: Snapshot) -> Result<(), StoreError> {
         Ok(self.with_writer(move |writer| writer.checkpoint(snapshot)).await?)
-    }
-}
-
-impl Writer {
-    fn append(&mut self, records: &[Record]) -> Result<(), Error> {
-        if self.diverged {
-            return Err(Error::NeedsCheckpoint);
-        }
-        if records.is_empty() {
-            return Ok(());
-        }
-        let bytes = self.encoder.records(records)?;
-        let result = self.folder.append(&mut self.journal, &bytes);
-        self.diverged = result.is_err();
-        result
-    }
-
-    fn checkpoint(&mut self, snapshot: Snapshot) -> Result<(), Error> {
-        let bytes = self.encoder.snapshot(snapshot)?;
-        self.journal = None;
-        let result = self.folder.replace_snapshot(&bytes);
-        self.diverged = result.is_err();
-        result
     }
 }

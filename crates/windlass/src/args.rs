@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
-use crate::commands::{config, deploy, import, install, sandbox, stack};
+use crate::commands::{config, deploy, import, install, login, sandbox, stack};
 use crate::env_vars;
 
 #[derive(Parser)]
@@ -44,6 +44,10 @@ pub enum Command {
     Stack(stack::Args),
     /// Show and edit a stack's configuration
     Config(config::Args),
+    /// Choose where state is kept
+    Login(login::Args),
+    /// Go back to keeping state on this machine
+    Logout(login::LogoutArgs),
     /// Install the program's dependencies
     Install(install::Args),
     /// Run a local Kubernetes control plane with a simulated node
@@ -108,6 +112,9 @@ pub struct RunArgs {
     pub continue_on_error: bool,
     #[command(flatten)]
     pub selection: SelectionArgs,
+    /// A note for the stack's history
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
     /// How many requests may be under way at once; 0 for no limit
     #[arg(short, long, value_name = "N", env = env_vars::PARALLEL, default_value_t = 32, allow_negative_numbers = true)]
     pub parallel: i32,

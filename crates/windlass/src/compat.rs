@@ -38,7 +38,7 @@ const FLAGS: &[Lacking] = &[
     refused(EVERY_COMMAND, "fully-qualify-stack-names/Q", "`stack ls --all` prints full names"),
     harmless(
         RUNS,
-        "message/m= exec-kind= exec-agent= suppress-permalink? suppress-progress show-config show-reads urns \
+        "exec-kind= exec-agent= suppress-permalink? suppress-progress show-config show-reads urns \
          show-replacement-steps show-policy-remediations show-full-output skip-plugin-pre-install neo copilot \
          neo-task-on-failure skip-config-validation",
     ),
@@ -54,7 +54,7 @@ const FLAGS: &[Lacking] = &[
     refused(RUNS, "ignore-protect", "set `protect` to false in the program and run `up`"),
     refused(RUNS, "run-program", "`refresh` and `destroy` work from the state alone"),
     refused(RUNS, "attach-debugger? remote import-file= import-pending-creates=", "run the command without it"),
-    refused(&["preview", "up", "refresh", "destroy", "import", "stack ls"], "output=", "use `--json`"),
+    refused(&["preview", "up", "refresh", "destroy", "import", "stack ls", "stack history"], "output=", "use `--json`"),
     refused(
         &["import"],
         "file/f= from= parent= provider= properties= generate-resources=",
@@ -63,7 +63,11 @@ const FLAGS: &[Lacking] = &[
     refused(&["stack init"], "copy-config-from= teams= remote-config", "run the command without it"),
     refused(&["stack ls"], "organization/o= tag/t=", "stacks have no organizations or tags"),
     refused(&["stack output"], "shell", "use `--json`, or name one output"),
-    refused(&["stack export"], "version=", "only the latest state is kept"),
+    refused(
+        &["login"],
+        "default-org= insecure interactive oidc-token= oidc-org= oidc-team= oidc-user= oidc-expiration=",
+        "it is for Pulumi Cloud",
+    ),
     refused(&["config", "config get", "config set", "config rm"], "config-file=", "use the stack's own file"),
     refused(&["config set"], "type=", "edit the stack's file"),
     refused(&["install"], "use-language-version-tools", "put the right Node or Python on PATH"),
@@ -72,10 +76,10 @@ const FLAGS: &[Lacking] = &[
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "about api cancel completion console convert deployment do env gen-completion insights login logout logs neo \
+        "about api cancel completion console convert deployment do env gen-completion insights logs neo \
          new org package plugin policy project schema state template watch whoami",
     ),
-    ("stack", "change-secrets-provider drift get graph history import migrate rename schedule tag unselect webhook"),
+    ("stack", "drift get graph import migrate rename schedule tag unselect webhook"),
     ("config", "copy cp env refresh remove-all rm-all set-all"),
 ];
 
@@ -167,8 +171,9 @@ fn check(matches: &ArgMatches, path: &str) -> Result<(), Error> {
         return check(matches, &join(path, name));
     }
     let hint = match name {
-        "login" | "logout" => format!("; state is kept in {}, or where {} says", env_vars::HOME, env_vars::BACKEND_URL),
-        "cancel" => "; a stack's lock ends with the process that holds it".to_owned(),
+        "cancel" => {
+            "; a stack's lock ends with the process that holds it, or a remote one within seconds of it".to_owned()
+        }
         "plugin" => "; the Kubernetes provider is built in".to_owned(),
         _ => String::new(),
     };

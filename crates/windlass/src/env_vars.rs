@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 /// Holds state, selected stacks and generated passphrases.
 pub const HOME: &str = "WINDLASS_HOME";
+/// How long a remote lock outlives a run that was killed.
+pub const LEASE: &str = "WINDLASS_LEASE";
 pub const LOCK_WAIT: &str = "WINDLASS_LOCK_WAIT";
 pub const ALLOW_CASCADE: &str = "WINDLASS_ALLOW_CASCADE";
 pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";

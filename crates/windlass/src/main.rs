@@ -8,6 +8,7 @@ mod display;
 mod env_vars;
 mod error;
 mod interrupt;
+mod location;
 mod passphrase;
 mod runner;
 mod stdio;
@@ -56,6 +57,8 @@ fn run() -> Result<(), Error> {
         Command::Destroy(args) => block_on(commands::deploy::destroy(args, &console)),
         Command::Import(args) => block_on(commands::import::run(args, &console)),
         Command::Stack(args) => block_on(commands::stack::run(args, &console)),
+        Command::Login(args) => commands::login::login(args),
+        Command::Logout(args) => commands::login::logout(args),
         Command::Config(args) => commands::config::run(args, &console),
         Command::Install(args) => block_on(commands::install::run(args)),
         Command::Sandbox(args) => Ok(commands::sandbox::run(args)?),

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,48 @@ pub fn keyring(generated: PathBuf, console: Console) -> Keyring {
 /// For state that nobody will read again.
 pub fn throwaway_keyring() -> Keyring {
     Keyring::new(|_| Ok(random()))
+}
+
+/// Checks the name of a secrets provider.
+pub fn parse_provider(name: &str) -> Result<String, &'static str> {
+    match name {
+        "default" | "passphrase" => Ok(name.to_owned()),
+        _ => {
+            Err("Windlass encrypts with a passphrase only, so use `passphrase`. To have a cloud key service guard the \
+                  secrets, keep the passphrase in it and pass it in PULUMI_CONFIG_PASSPHRASE")
+        }
+    }
+}
+
+/// The passphrase to change to. Without a terminal it is the first line of standard input, as in Pulumi.
+pub fn replacement(console: &Console) -> Result<String, Error> {
+    if !console.is_interactive() {
+        let mut bytes = Vec::new();
+        io::stdin().lock().read_until(b'\n', &mut bytes).cannot("read standard input")?;
+        if bytes.is_empty() {
+            return Err(Error::Usage("without a terminal, the new passphrase must be on standard input".into()));
+        }
+        return text(&bytes).cannot("read the new passphrase");
+    }
+    loop {
+        let passphrase = stdio::ask_hidden("Enter the new passphrase:")?;
+        if stdio::ask_hidden("Enter it again:")? == passphrase {
+            return Ok(passphrase);
+        }
+        display::print_note("The two do not match.");
+    }
+}
+
+/// Sets aside a generated passphrase that has been replaced. A stack of this name on another backend may still need it.
+pub fn retire(generated: &Path) -> Result<(), Error> {
+    if !generated.exists() {
+        return Ok(());
+    }
+    let mut retired = generated.as_os_str().to_owned();
+    retired.push(format!("~{}", jiff::Timestamp::now().as_second()));
+    fs::rename(generated, &retired).cannot(format!("move {}", generated.display()))?;
+    display::print_note(format!("The old passphrase has been moved to {}.", retired.display()));
+    Ok(())
 }
 
 /// Opens the ciphertexts of a stack file. The passphrase is asked for now, if they are `needed`; otherwise they
@@ -58,7 +100,11 @@ fn find(purpose: Purpose, generated: &Path, console: &Console) -> Result<String,
 }
 
 fn read(file: &Path) -> io::Result<String> {
-    match encoding_rs::UTF_8.decode(&fs::read(file)?) {
+    text(&fs::read(file)?)
+}
+
+fn text(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.trim().to_owned()),
         _ => Err(io::Error::other("it is not UTF-8 text")),
     }

@@ -1,5 +1,6 @@
 //! Takes one operation through its stages: lock, preview, confirmation and update.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use uuid::Uuid;
 use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
-use windlass_state::{Backend, Error as StateError, Keyring, StackName};
+use windlass_state::{Backend, Ending, Error as StateError, Keyring, StackName, StackStore};
 
 use crate::args::{Approval, RunArgs};
 use crate::display::{self, ColorChoice, Display, Kind};
@@ -122,6 +123,7 @@ impl<'a> Runner<'a> {
         if has_secrets {
             store.unlock().await?;
         }
+        store.begin(history_kind(&operation), self.args.message.as_deref().unwrap_or_default(), &self.config).await?;
         self.stage(&operation, snapshot, Some(&mut store)).await
     }
 
@@ -130,7 +132,7 @@ impl<'a> Runner<'a> {
         &self,
         operation: &Operation,
         snapshot: Snapshot,
-        store: Option<&mut dyn Store>,
+        mut store: Option<&mut StackStore>,
     ) -> Result<Outcome, Error> {
         let preview = store.is_none();
         let (reporter, display) = Display::start(self.display_options(operation, preview));
@@ -139,8 +141,12 @@ impl<'a> Runner<'a> {
         let settings = self.settings();
         let token = settings.interrupt.clone();
         let run = async {
-            let outcome = windlass_engine::run(operation.clone(), settings, snapshot, store, reporter).await;
+            let journal = store.as_deref_mut().map(|store| store as &mut dyn Store);
+            let outcome = windlass_engine::run(operation.clone(), settings, snapshot, journal, reporter).await;
             display.finish(&outcome).await;
+            if let Some(store) = &store {
+                record_ending(store, &outcome).await;
+            }
             outcome
         };
         let outcome = interrupt::stopping_with(&token, run).await;
@@ -204,6 +210,29 @@ fn noun(operation: &Operation) -> &'static str {
         Operation::Amend(_) => "import",
         Operation::Refresh => "refresh",
         Operation::Destroy => "destroy",
+    }
+}
+
+/// Pulumi's name for the operation in a stack's history.
+fn history_kind(operation: &Operation) -> &'static str {
+    if matches!(operation, Operation::Amend(_)) { "resource-import" } else { noun(operation) }
+}
+
+/// The state is stored by now, so a failure here is no failure of the run.
+async fn record_ending(store: &StackStore, outcome: &Outcome) {
+    let ending = match outcome.verdict {
+        Verdict::Succeeded => Ending::Succeeded,
+        Verdict::Interrupted => Ending::Cancelled,
+        _ => Ending::Failed,
+    };
+    let mut changes = BTreeMap::new();
+    for op in ops(outcome) {
+        *changes.entry(display::op_name(op).to_owned()).or_default() += outcome.counts[&op];
+    }
+    if let Err(error) = store.finish(ending, changes).await
+        && outcome.verdict != Verdict::StoreFailed
+    {
+        display::print_warning(format!("the stack's history does not say how this run ended: {error}"));
     }
 }
 

@@ -1,9 +1,9 @@
 //! Finds what a command is about: the project or app, its stack, and where the state is kept.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, fs, io};
 
-use percent_encoding::percent_decode_str;
 use windlass_engine::Config;
 use windlass_pulumi::project::Project;
 use windlass_pulumi::{ProgramSpec, Runtime};
@@ -11,6 +11,7 @@ use windlass_state::{Backend, Keyring, StackName, find_pulumi_stack};
 
 use crate::args::Target;
 use crate::error::{Error, IoContext};
+use crate::location::{self, APPS, Location};
 use crate::stdio::Console;
 use crate::{display, env_vars, passphrase};
 
@@ -26,6 +27,8 @@ pub struct Workspace {
     app: Option<String>,
     /// From `--stack` or its variable.
     named: Option<String>,
+    /// Made once, because a remote one holds connections and credentials.
+    backend: OnceLock<Backend>,
 }
 
 impl Workspace {
@@ -41,7 +44,17 @@ impl Workspace {
             app: target.app.clone(),
             named: target.stack.clone().filter(|name| !name.is_empty()).or_else(|| env_vars::text(env_vars::STACK)),
             folder,
+            backend: OnceLock::new(),
         })
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The folder that the command runs in.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn is_app(&self) -> bool {
@@ -105,8 +118,7 @@ impl Workspace {
         let init = format!("`windlass stack init {}`", stack.stack());
         let hint = match self.trace_of(stack)? {
             Some(path) => format!(
-                "{} exists, so the stack may have resources that Windlass has no state for; if it has none, run {init}",
-                path.display()
+                "{path} exists, so the stack may have resources that Windlass has no state for; if it has none, run {init}"
             ),
             None if self.is_app() => "an app's stack is made by its first `windlass up`".to_owned(),
             None => format!("make it with {init}"),
@@ -115,38 +127,56 @@ impl Workspace {
     }
 
     /// A sign that a stack lives elsewhere: Pulumi's state for it, or its stack file.
-    pub fn trace_of(&self, stack: &StackName) -> Result<Option<PathBuf>, Error> {
+    pub fn trace_of(&self, stack: &StackName) -> Result<Option<String>, Error> {
         let stack_file = self.project_of(stack).map(|project| project.stack_file_path(stack.stack()));
-        Ok(self.pulumi_state(stack)?.or(stack_file.filter(|path| path.exists())))
+        let stack_file = stack_file.filter(|path| path.exists()).map(|path| path.display().to_string());
+        Ok(self.pulumi_state(stack)?.or(stack_file))
     }
 
-    pub fn pulumi_state(&self, stack: &StackName) -> Result<Option<PathBuf>, Error> {
-        match self.backend_folder()?.or_else(env::home_dir) {
-            Some(root) if !self.is_app() => Ok(find_pulumi_stack(&root, stack)?),
-            _ => Ok(None),
-        }
+    /// Where Pulumi keeps a stack of this name in the same backend.
+    pub fn pulumi_state(&self, stack: &StackName) -> Result<Option<String>, Error> {
+        let root = match self.location()? {
+            _ if self.is_app() => None,
+            Location::Home => env::home_dir(),
+            Location::Folder(folder) => Some(folder),
+            Location::Remote(_) => return Ok(self.backend()?.find_pulumi_stack(stack)?),
+        };
+        let Some(root) = root else { return Ok(None) };
+        Ok(find_pulumi_stack(&root, stack)?.map(|path| path.display().to_string()))
     }
 
     pub fn backend(&self) -> Result<Backend, Error> {
-        let root = self.backend_folder()?.map_or_else(|| self.home.clone(), |folder| folder.join(".windlass"));
-        Ok(Backend::new(self.section(&root)))
+        if let Some(backend) = self.backend.get() {
+            return Ok(backend.clone());
+        }
+        let backend = self.location()?.backend(&self.home, self.is_app().then_some(APPS))?;
+        Ok(self.backend.get_or_init(|| backend).clone())
     }
 
-    /// Apps are kept apart from projects: run against a project's state, manifests would prune all of it.
-    fn section(&self, root: &Path) -> PathBuf {
-        if self.is_app() { root.join("apps") } else { root.to_owned() }
+    fn location(&self) -> Result<Location, Error> {
+        match self.imposed_backend() {
+            Some((url, base)) => Location::parse(&url, base),
+            None => {
+                location::logged_in(&self.home)?.map_or(Ok(Location::Home), |url| Location::parse(&url, &self.home))
+            }
+        }
     }
 
-    fn backend_folder(&self) -> Result<Option<PathBuf>, Error> {
+    /// The URL that wins over a login, and the folder where it starts if it is relative.
+    pub fn imposed_backend(&self) -> Option<(String, &Path)> {
         let declared =
             || self.project.as_ref().and_then(|project| Some((project.backend_url.clone()?, project.root())));
-        let url = env_vars::text(env_vars::BACKEND_URL).map(|url| (url, self.folder.as_path())).or_else(declared);
-        url.map(|(url, base)| file_url(&url, base)).transpose()
+        env_vars::text(env_vars::BACKEND_URL).map(|url| (url, self.folder.as_path())).or_else(declared)
     }
 
     pub fn keyring(&self, stack: &StackName, console: &Console) -> Keyring {
-        let generated = self.section(&self.home).join("passphrases").join(stack.project()).join(stack.stack());
-        passphrase::keyring(generated, console.clone())
+        passphrase::keyring(self.generated_passphrase(stack), console.clone())
+    }
+
+    /// Where the stack's generated passphrase is, or would be.
+    pub fn generated_passphrase(&self, stack: &StackName) -> PathBuf {
+        let root = if self.is_app() { self.home.join(APPS) } else { self.home.clone() };
+        root.join("passphrases").join(stack.project()).join(stack.stack())
     }
 
     /// What the stack's program receives, and the stack file's salt. A secret in it needs the passphrase.
@@ -209,24 +239,4 @@ pub fn program_spec(project: &Project) -> Result<ProgramSpec, Error> {
     let no_runtime = || Error::Failed(format!("the project '{}' has no `runtime`", project.name));
     let runtime = Runtime::parse(project.runtime.as_ref().ok_or_else(no_runtime)?, project.runtime_options.clone())?;
     Ok(ProgramSpec { root: project.root().to_owned(), main: project.main.clone(), runtime, env: Vec::new() })
-}
-
-/// The folder that a `file://` URL names. A relative one starts at `base`.
-fn file_url(url: &str, base: &Path) -> Result<PathBuf, Error> {
-    // The rest of another kind of URL may hold credentials.
-    let Some(rest) = url.strip_prefix("file://") else {
-        return Err(Error::Failed(format!(
-            "the `{}` backend is not supported: Windlass keeps state on disk; set {} to a file:// URL",
-            url.split(':').next().unwrap_or_default(),
-            env_vars::BACKEND_URL,
-        )));
-    };
-    let path = percent_decode_str(rest.split('?').next().unwrap_or_default()).decode_utf8_lossy();
-    let folder = match (Path::new(&*path).strip_prefix("~"), env::home_dir()) {
-        (Ok(inside), Some(home)) => home.join(inside),
-        _ => base.join(&*path),
-    };
-    // A mistyped or unmounted folder would otherwise pass for a backend with no stacks.
-    fs::read_dir(&folder).cannot(format!("open the backend's folder {}", folder.display()))?;
-    Ok(folder)
 }

@@ -1,5 +1,6 @@
 //! A cluster, and the requests that we make of it.
 
+mod conditional;
 mod read;
 mod survey;
 mod write;

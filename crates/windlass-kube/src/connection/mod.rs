@@ -9,6 +9,7 @@ mod rate_limit;
 mod request;
 mod retry;
 mod settings;
+mod target;
 mod tls;
 mod transport;
 mod warnings;

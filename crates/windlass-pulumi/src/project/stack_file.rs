@@ -84,6 +84,29 @@ impl StackFile {
         self.put(key, json!({ "secure": ciphertext }))
     }
 
+    /// Passes every ciphertext in the configuration through `replace`.
+    pub fn replace_ciphertexts<E: From<ProjectError>>(
+        &mut self,
+        replace: &dyn Fn(&str) -> Result<String, E>,
+    ) -> Result<(), E> {
+        fn walk<E>(value: &mut Json, replace: &dyn Fn(&str) -> Result<String, E>) -> Result<(), E> {
+            if let Some(ciphertext) = super::key::ciphertext(value) {
+                return replace(ciphertext).map(|replaced| value["secure"] = replaced.into());
+            }
+            match value {
+                Json::Array(items) => items.iter_mut().try_for_each(|item| walk(item, replace)),
+                Json::Object(members) => members.values_mut().try_for_each(|member| walk(member, replace)),
+                _ => Ok(()),
+            }
+        }
+        let mut config = self.document.map(&["config"])?;
+        config.values_mut().try_for_each(|value| walk(value, replace))?;
+        if !config.is_empty() {
+            self.set_config(config)?;
+        }
+        Ok(())
+    }
+
     fn put(&mut self, key: &ConfigKey, value: Json) -> Result<(), ProjectError> {
         let mut config = self.document.map(&["config"])?;
         let spelling = self.spellings.get(&key.root).unwrap_or(&key.root);

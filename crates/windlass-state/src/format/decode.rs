@@ -12,6 +12,7 @@ use super::value::{self, Properties};
 use crate::{Keyring, SecretError};
 
 /// A stack's state as stored.
+#[derive(Clone)]
 pub(crate) struct Stored {
     /// Each secret in it holds its envelope, not its content.
     pub snapshot: Snapshot,
@@ -22,43 +23,47 @@ pub(crate) struct Stored {
 }
 
 impl Stored {
+    /// The state of a new stack.
+    pub fn empty(lineage: String) -> Self {
+        Self { snapshot: Snapshot::new(lineage), serial: 0, salt: None, updated: None }
+    }
+
+    /// The state that a stack's first journal continues.
+    pub fn before(journal: &[u8]) -> Result<Self, Fault> {
+        Ok(Self::empty(LineReader::start(journal)?.require::<JournalHeader>()?.lineage.into()))
+    }
+
     pub fn decode(snapshot: &[u8]) -> Result<Self, Fault> {
-        const CUT_SHORT: &str = "the file ends too early";
         let mut lines = LineReader::start(snapshot)?;
-        let header: SnapshotHeader = lines.next()?.ok_or_else(|| lines.damage(CUT_SHORT))?;
+        let header: SnapshotHeader = lines.require()?;
         let mut stored = Self {
             snapshot: Snapshot::new(header.lineage.into()),
             serial: header.serial,
             salt: header.salt.map(String::from),
-            updated: (header.serial > 0).then_some(header.written),
+            updated: Some(header.written),
         };
         for _ in 0..header.entries {
-            stored.apply(lines.next()?.ok_or_else(|| lines.damage(CUT_SHORT))?, &lines)?;
+            stored.apply(lines.require()?, &lines)?;
         }
-        if !lines.is_at_end() {
-            return Err(lines.damage("more follows it, though it should be the last"));
-        }
-        Ok(stored)
+        lines.finish().map(|()| stored)
     }
 
+    /// After a fault, the lines before it have been applied.
     pub fn replay(&mut self, journal: &[u8]) -> Result<(), Fault> {
         let mut lines = LineReader::start(journal)?;
         let Some(header) = lines.next::<JournalHeader>()? else { return Ok(()) };
         if header.lineage != self.snapshot.lineage() {
             return Err(Fault::Mismatch(format!("it belongs to another stack (lineage {})", header.lineage)));
         }
-        if header.serial > self.serial {
+        if header.serial != self.serial {
             let (wanted, found) = (header.serial, self.serial);
-            return Err(Fault::Mismatch(format!("it continues snapshot {wanted}, but snapshot {found} is beside it")));
+            return Err(Fault::Mismatch(format!("it continues snapshot {wanted}, not snapshot {found}")));
         }
-        // An older journal is already part of the snapshot.
-        if header.serial == self.serial {
-            self.updated = Some(header.started);
-            while let Some(line) = lines.next()? {
-                self.apply(line, &lines)?;
-            }
-            self.snapshot.drop_dangling_links();
+        self.updated = Some(header.started);
+        while let Some(line) = lines.next()? {
+            self.apply(line, &lines)?;
         }
+        self.snapshot.drop_dangling_links();
         Ok(())
     }
 
@@ -94,7 +99,7 @@ impl Stored {
     }
 }
 
-fn open_within<E>(value: &mut Value, open: &impl Fn(&Value) -> Result<Value, E>) -> Result<(), E> {
+pub(super) fn open_within<E>(value: &mut Value, open: &impl Fn(&Value) -> Result<Value, E>) -> Result<(), E> {
     match value {
         Value::Array(items) => items.iter_mut().try_for_each(|item| open_within(item, open)),
         Value::Object(members) => members.values_mut().try_for_each(|member| open_within(member, open)),

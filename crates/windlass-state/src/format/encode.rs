@@ -19,6 +19,7 @@ pub(crate) struct Encoder {
     keyring: Keyring,
     /// The salt to encrypt under. Without one, the keyring makes one.
     salt: Option<String>,
+    salt_in_use: Option<String>,
     journal: Option<Journal>,
 }
 
@@ -30,15 +31,26 @@ struct Journal {
 
 impl Encoder {
     pub fn new(lineage: String, serial: u64, keyring: Keyring, salt: Option<String>) -> Self {
-        Self { lineage, serial, keyring, salt, journal: None }
+        Self { lineage, serial, keyring, salt, salt_in_use: None, journal: None }
     }
 
-    pub fn unlock(&self) -> Result<Crypter, Error> {
-        Ok(self.keyring.unlock(self.salt.as_deref())?)
+    pub fn unlock(&mut self) -> Result<Crypter, Error> {
+        let crypter = self.keyring.unlock(self.salt.as_deref())?;
+        self.salt_in_use = Some(crypter.salt().to_owned());
+        Ok(crypter)
+    }
+
+    /// The salt of the key that was unlocked, if one was.
+    pub fn salt_in_use(&self) -> Option<&String> {
+        self.salt_in_use.as_ref()
+    }
+
+    pub fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// Checks that the resources can be stored, and gets the key if they need it.
-    fn prepare<'a>(&self, mut resources: impl Iterator<Item = &'a Resource>) -> Result<Option<Crypter>, Error> {
+    fn prepare<'a>(&mut self, mut resources: impl Iterator<Item = &'a Resource>) -> Result<Option<Crypter>, Error> {
         let secret = resources.try_fold(false, |found, resource| inspect(resource).map(|secret| found || secret))?;
         secret.then(|| self.unlock()).transpose()
     }
@@ -51,7 +63,7 @@ impl Encoder {
         let crypter = self.prepare(snapshot.entries().map(|(_, resource)| &**resource))?;
         snapshot.drop_dangling_links();
         snapshot.verify()?;
-        let out = encode_snapshot(&snapshot, self.serial + 1, crypter.as_ref())?;
+        let out = encode_snapshot(&snapshot, self.serial + 1, Timestamp::now(), crypter.as_ref())?;
         self.serial += 1;
         self.journal = None;
         Ok(out)
@@ -91,16 +103,17 @@ impl Encoder {
     }
 }
 
-/// The snapshot of a new stack.
-pub(crate) fn first_snapshot(lineage: String) -> Result<Vec<u8>, Error> {
-    encode_snapshot(&Snapshot::new(lineage), 0, None)
-}
-
-fn encode_snapshot(snapshot: &Snapshot, serial: u64, crypter: Option<&Crypter>) -> Result<Vec<u8>, Error> {
+/// The key may be absent if there is no secret.
+pub(crate) fn encode_snapshot(
+    snapshot: &Snapshot,
+    serial: u64,
+    written: Timestamp,
+    crypter: Option<&Crypter>,
+) -> Result<Vec<u8>, Error> {
     let header = SnapshotHeader {
         lineage: snapshot.lineage().into(),
         serial,
-        written: Timestamp::now(),
+        written,
         entries: snapshot.len(),
         salt: crypter.map(|crypter| crypter.salt().into()),
     };

@@ -1,4 +1,4 @@
-//! The framing of both files: a line that names the format and its version, then checksummed lines of JSON.
+//! The framing of every file: a line that names the format and its version, then checksummed lines of JSON.
 
 use serde::{Deserialize, Serialize};
 
@@ -71,8 +71,17 @@ impl<'a> LineReader<'a> {
         }
     }
 
-    pub fn is_at_end(&self) -> bool {
-        self.rest.trim_ascii().is_empty()
+    /// A line that must be there.
+    pub fn require<T: Deserialize<'a>>(&mut self) -> Result<T, Fault> {
+        self.next()?.ok_or_else(|| self.damage("the file ends too early"))
+    }
+
+    pub fn finish(self) -> Result<(), Fault> {
+        if self.rest.trim_ascii().is_empty() {
+            Ok(())
+        } else {
+            Err(self.damage("more follows it, though it should be the last"))
+        }
     }
 
     /// Blames the line that was read last.

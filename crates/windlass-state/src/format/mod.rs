@@ -1,13 +1,16 @@
-//! Snapshots and journals as bytes, wherever those are kept. No I/O.
+//! Heads, snapshots and journals as bytes, wherever those are kept. No I/O.
 
 mod decode;
 mod encode;
+mod head;
 mod lines;
 mod v1;
 mod value;
 
 pub(crate) use decode::Stored;
-pub(crate) use encode::{Encoder, first_snapshot};
+pub(crate) use encode::{Encoder, encode_snapshot};
+pub use head::{Ending, Update};
+pub(crate) use head::{Head, StoredConfig};
 pub(crate) use value::{Clear, Dialect, Json, MAX_DEPTH, split_envelope};
 
 pub(crate) const VERSION: u64 = 1;

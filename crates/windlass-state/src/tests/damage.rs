@@ -10,6 +10,10 @@ async fn refusal(home: &Home) -> String {
     message
 }
 
+async fn restore(home: &Home) -> crate::Restored {
+    home.backend.restore(&home.name, &KEYRING, Duration::ZERO).await.unwrap().unwrap()
+}
+
 #[tokio::test]
 async fn a_torn_tail_is_ignored_and_gone_before_the_next_append() {
     for tail in ["0badf00d {\"put\":{\"ent", "\0\0\0\0"] {
@@ -22,7 +26,7 @@ async fn a_torn_tail_is_ignored_and_gone_before_the_next_append() {
 }
 
 #[tokio::test]
-async fn damage_inside_the_journal_names_the_lines_to_keep() {
+async fn damage_inside_the_journal_names_its_line_and_what_precedes_it_is_restored() {
     let home = Home::new();
     home.crash_after(vec![put(1, "first"), put(2, "second"), put(3, "third")]).await;
     let journal = home.text("journal");
@@ -31,12 +35,10 @@ async fn damage_inside_the_journal_names_the_lines_to_keep() {
         home.write("journal", damaged);
         let message = refusal(&home).await;
         assert!(message.contains("line 4: it does not match its checksum"), "{message}");
-        assert!(message.contains("first 3 lines"), "{message}");
+        assert!(message.ends_with("run `windlass stack restore`"), "{message}");
     }
-    home.write("journal", lines[..3].concat());
+    assert!(restore(&home).await.incomplete);
     assert_eq!(home.read().unwrap().len(), 1);
-    home.write("journal", "not a journal");
-    assert!(refusal(&home).await.contains("line 1"));
 }
 
 #[tokio::test]
@@ -55,56 +57,65 @@ async fn no_changed_byte_or_truncation_of_a_snapshot_goes_unnoticed() {
 }
 
 #[tokio::test]
-async fn the_backup_brings_back_all_that_a_lost_snapshot_held() {
-    let home = Home::new();
-    home.update(vec![put(1, "a")]).await;
-    let expected = home.update(vec![put(2, secret("b"))]).await;
-    fs::remove_file(home.path("snapshot")).unwrap();
-    let message = refusal(&home).await;
-    assert!(message.contains("it is missing") && message.contains("dev/backup"), "{message}");
-    for file in ["snapshot", "journal"] {
-        fs::copy(home.path("backup").join(file), home.path(file)).unwrap();
+async fn restoring_brings_back_all_that_a_lost_snapshot_or_head_held() {
+    for file in ["snapshot", "head"] {
+        let home = Home::new();
+        home.update(vec![put(1, "a")]).await;
+        let expected = home.update(vec![put(2, secret("b"))]).await;
+        fs::remove_file(home.path(file)).unwrap();
+        assert!(refusal(&home).await.contains("it is missing"));
+        assert!(!restore(&home).await.incomplete);
+        assert_eq!(home.open().await.0, expected);
+        let before = home.files();
+        assert!(home.backend.restore(&home.name, &KEYRING, Duration::ZERO).await.unwrap().is_none());
+        assert_eq!(home.files(), before);
     }
-    assert_eq!(home.open().await.0, expected);
 }
 
 #[tokio::test]
-async fn a_journal_with_no_snapshot_is_not_an_empty_stack() {
+async fn a_journal_with_no_head_is_not_an_empty_stack() {
     let home = Home::new();
-    home.crash_after(vec![put(1, "a")]).await;
-    fs::remove_file(home.path("snapshot")).unwrap();
+    let expected = home.crash_after(vec![put(1, "a")]).await;
+    fs::remove_file(home.path("head")).unwrap();
     assert!(refusal(&home).await.contains("it is missing"));
-}
-
-#[tokio::test]
-async fn a_journal_that_outlived_its_checkpoint_is_ignored() {
-    let home = Home::new();
-    let (empty, mut store) = home.open().await;
-    store.append(vec![put(1, "old")]).await.unwrap();
-    let journal = home.text("journal");
-    let expected = applied(empty, [put(1, "new")]);
-    store.checkpoint(expected.clone()).await.unwrap();
-    drop(store);
-    home.write("journal", journal);
+    restore(&home).await;
     assert_eq!(home.read().unwrap(), expected);
-    assert_eq!(home.crash_after(vec![put(2, "b")]).await, applied(expected, [put(2, "b")]));
 }
 
 #[tokio::test]
-async fn a_journal_of_a_later_snapshot_or_another_stack_is_refused() {
-    let (home, other) = (Home::new(), Home::new());
+async fn with_no_good_version_left_nothing_is_restored() {
+    let home = Home::new();
     home.update(vec![put(1, "a")]).await;
+    home.update(vec![put(2, "b")]).await;
+    for file in home.files().keys().filter(|file| file.to_string_lossy().contains("snapshot-")) {
+        fs::write(file, "").unwrap();
+    }
+    let refused = home.backend.restore(&home.name, &KEYRING, Duration::ZERO).await;
+    assert!(matches!(refused, Err(Error::NothingToRestore(_))), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_file_of_another_time_or_stack_is_refused() {
+    let (home, other) = (Home::new(), Home::new());
+    home.crash_after(vec![put(1, "a")]).await;
+    let first = home.text("journal");
     home.crash_after(vec![put(2, "b")]).await;
-    fs::rename(home.path("backup/snapshot"), home.path("snapshot")).unwrap();
-    assert!(refusal(&home).await.contains("continues snapshot 1, but snapshot 0"));
-    other.write("journal", home.text("journal"));
-    assert!(refusal(&other).await.contains("another stack"));
+    other.update(vec![put(1, "a")]).await;
+    home.write("journal", &first);
+    assert!(refusal(&home).await.contains("continues snapshot 0, not snapshot 1"));
+    other.crash_after(vec![put(2, "b")]).await;
+    other.write("journal", first);
+    assert!(refusal(&other).await.contains("belongs to another stack"));
+    other.write("snapshot", home.text("snapshot"));
+    assert!(refusal(&other).await.contains("a snapshot of another stack"));
 }
 
 #[tokio::test]
 async fn a_newer_format_is_refused_whatever_follows_its_first_line() {
-    for file in ["snapshot", "journal"] {
+    for file in ["head", "snapshot", "journal"] {
         let home = Home::new();
+        home.update(vec![put(1, "a")]).await;
+        home.crash_after(vec![put(2, "b")]).await;
         home.write(file, b"windlass-state 2\n\xff\x00");
         assert!(refusal(&home).await.contains("version 2, and this Windlass reads up to version 1; upgrade"));
     }
@@ -115,7 +126,7 @@ async fn files_that_an_editor_saved_read_the_same() {
     let home = Home::new();
     home.update(vec![put(1, "a\r\n")]).await;
     let expected = home.crash_after(vec![put(2, "b")]).await;
-    for file in ["snapshot", "journal"] {
+    for file in ["head", "snapshot", "journal"] {
         home.write(file, format!("\u{feff}{}", home.text(file).trim_end().replace('\n', "\r\n")));
     }
     assert_eq!(home.read().unwrap(), expected);
@@ -127,12 +138,12 @@ async fn after_a_failed_write_only_a_checkpoint_goes_on() {
     let (empty, mut store) = home.open().await;
     store.append(vec![put(1, "a")]).await.unwrap();
     let journaled = applied(empty, [put(1, "a")]);
-    fs::create_dir(home.path("snapshot.new")).unwrap();
+    fs::create_dir(home.path("scratch")).unwrap();
     store.checkpoint(applied(journaled.clone(), [put(2, "b")])).await.unwrap_err();
     assert!(store.append(vec![put(3, "c")]).await.unwrap_err().to_string().contains("after a failed write"));
     assert_eq!(home.read().unwrap(), journaled);
 
-    fs::remove_dir(home.path("snapshot.new")).unwrap();
+    fs::remove_dir(home.path("scratch")).unwrap();
     store.checkpoint(journaled.clone()).await.unwrap();
     store.append(vec![put(3, "c")]).await.unwrap();
     assert_eq!(home.read().unwrap(), applied(journaled, [put(3, "c")]));

@@ -9,8 +9,9 @@ const LINEAGE: &str = "5f0c1d7e9b3a4c62a8e4d1f07b6c2a93";
 
 pub(super) fn home() -> Home {
     let home = Home::new();
-    home.write("snapshot", include_str!("../../fixtures/v1/snapshot"));
-    home.write("journal", include_str!("../../fixtures/v1/journal"));
+    for file in descendants(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/v1")) {
+        fs::copy(&file, home.path("").join(file.file_name().unwrap())).unwrap();
+    }
     home
 }
 
@@ -91,4 +92,18 @@ async fn state_of_format_version_1_opens() {
     assert_eq!(home.read().unwrap(), expected());
     assert_eq!(home.open().await.0, expected());
     assert_eq!(home.read().unwrap(), expected());
+}
+
+#[test]
+fn history_of_format_version_1_is_read() {
+    let home = home();
+    let history = home.backend.history(&home.name).unwrap();
+    let endings = [Ending::Lost, Ending::Cancelled, Ending::Lost, Ending::Failed, Ending::Succeeded];
+    assert_eq!(history.iter().map(|update| update.ending.unwrap()).collect::<Vec<_>>(), endings);
+    let first = &history[4];
+    assert_eq!((first.version, &*first.kind, &*first.message, first.changes["create"]), (1, "update", "first", 7));
+    let config = home.backend.config_of(&home.name, first, Some(&KEYRING)).unwrap();
+    assert_eq!(config, Map::from([("shop:password".into(), secret("hunter2")), ("shop:size".into(), "3".into())]));
+    assert!(home.backend.export_version(&home.name, 4, Some(&KEYRING)).unwrap().contains("hunter2"));
+    assert!(matches!(home.backend.export_version(&home.name, 1, None), Err(Error::VersionExpired(1))));
 }

@@ -2,7 +2,9 @@
 
 mod damage;
 mod export;
+mod fencing;
 mod fixture;
+mod history;
 mod locking;
 mod properties;
 mod secrets;
@@ -16,9 +18,10 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use windlass_engine::Store;
-use windlass_model::{EntryId, Record, Resource, Role, Snapshot, Urn, Value};
+use windlass_model::{EntryId, Map, Record, Resource, Role, Snapshot, Urn, Value};
 
-use crate::{Backend, Error, Keyring, StackName, StackStore};
+use crate::format::Head;
+use crate::{Backend, Ending, Error, Keyring, StackName, StackStore};
 
 const PASSPHRASE: &str = "correct horse";
 const SALT: &str = "v1:pRDDIM5Alk4=:v1:dHiyDSYwMQNNAYog:tMZg1Abs12qlRjSX2tZNbhikOJXxGg==";
@@ -69,12 +72,30 @@ impl Home {
         snapshot
     }
 
+    /// As [`Self::update`], with an entry in the history, and with no snapshot if there are no records.
+    async fn run(&self, records: Vec<Record>, config: &Map) {
+        let (snapshot, mut store) = self.open().await;
+        store.begin("update", "", config).await.unwrap();
+        if !records.is_empty() {
+            store.append(records.clone()).await.unwrap();
+            store.checkpoint(applied(snapshot, records)).await.unwrap();
+        }
+        store.finish(Ending::Succeeded, BTreeMap::new()).await.unwrap();
+    }
+
     fn read(&self) -> Result<Snapshot, Error> {
         self.backend.read(&self.name, &KEYRING)
     }
 
+    /// `snapshot` and `journal` stand for the current ones.
     fn path(&self, file: &str) -> PathBuf {
-        self.root.path().join("home/stacks/shop/dev").join(file)
+        let folder = self.root.path().join("home/stacks/shop/dev");
+        let head = || Head::decode(&fs::read(folder.join("head")).unwrap()).unwrap();
+        match file {
+            "snapshot" => folder.join(head().snapshots.pop_last().unwrap().1),
+            "journal" => folder.join(head().journal.unwrap()),
+            _ => folder.join(file),
+        }
     }
 
     fn text(&self, file: &str) -> String {

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use windlass_model::{Links, Map, ObjectKey, PropertyPath, ResourceOptions, Segment, Stage, Timeouts};
 
 use super::*;
-use crate::format::{Encoder, Stored, first_snapshot};
+use crate::format::{Encoder, Stored};
 
 /// Occurs inside generated secrets and nowhere else.
 const CANARY: &str = "hunter2!";
@@ -146,7 +146,7 @@ proptest! {
 
     #[test]
     fn a_journal_cut_at_any_byte_gives_the_records_before_the_cut(records in records(5)) {
-        let (snapshot, empty) = (first_snapshot("lineage".into()).unwrap(), Snapshot::new("lineage".into()));
+        let empty = Snapshot::new("lineage".into());
         let mut encoder = Encoder::new("lineage".into(), 0, KEYRING.clone(), Some(SALT.into()));
         let (mut journal, mut ends) = (Vec::new(), Vec::new());
         for record in records.chunks(1) {
@@ -155,7 +155,7 @@ proptest! {
             ends.push(journal.len() - 1);
         }
         for cut in 0..=journal.len() {
-            let mut stored = Stored::decode(&snapshot).unwrap();
+            let mut stored = Stored::empty("lineage".into());
             stored.replay(&journal[..cut]).unwrap();
             let whole = ends.partition_point(|end| *end <= cut);
             prop_assert_eq!(stored.decrypt(&KEYRING).unwrap(), applied(empty.clone(), records[..whole].to_vec()));

@@ -50,7 +50,7 @@ async fn the_list_counts_the_journal_and_shows_running_and_damaged_stacks() {
     home.backend.create(&name("shop", "new")).unwrap();
     home.backend.create(&name("shop", "torn")).unwrap();
     home.backend.create(&name("blog", "dev")).unwrap();
-    home.write("../torn/snapshot", "");
+    home.write("../torn/head", "");
     let (_, mut store) = home.open().await;
     store.append(vec![put(1, secret("a")), put(2, "b")]).await.unwrap();
 
@@ -72,7 +72,7 @@ async fn files_and_folders_are_private() {
     home.update(vec![put(1, "a")]).await;
     home.crash_after(vec![put(2, "b")]).await;
     let modes = descendants(home.root.path()).into_iter().map(|path| path.metadata().unwrap().permissions().mode());
-    assert_eq!(modes.map(|mode| mode & 0o077).collect::<Vec<_>>(), [0; 10]);
+    assert_eq!(modes.map(|mode| mode & 0o077).collect::<Vec<_>>(), [0; 9]);
 }
 
 #[tokio::test]

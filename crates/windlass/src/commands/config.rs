@@ -134,11 +134,12 @@ impl Context<'_> {
         let key = self.parse(&set.key)?;
         let value = set.value.clone().map_or_else(|| read_value(set, console), Ok)?;
         if set.secret {
-            if self.file.salt().is_none() {
+            let salt = match self.file.salt() {
+                Some(salt) => Some(salt.to_owned()),
                 // The state may have a passphrase already, and a stack has only one.
-                self.workspace.backend()?.read(self.stack, &self.keyring)?;
-            }
-            let crypter = self.keyring.unlock(self.file.salt())?;
+                None => self.workspace.backend()?.salt(self.stack)?,
+            };
+            let crypter = self.keyring.unlock(salt.as_deref())?;
             self.file.set_salt(crypter.salt())?;
             self.file.set_secret(&key, &crypter.encrypt(&value)?)?;
         } else {

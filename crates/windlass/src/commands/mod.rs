@@ -2,5 +2,6 @@ pub mod config;
 pub mod deploy;
 pub mod import;
 pub mod install;
+pub mod login;
 pub mod sandbox;
 pub mod stack;

@@ -77,8 +77,8 @@ fn a_stack_that_lives_elsewhere_is_never_taken_for_empty() {
     run(&workspace, "stack init prod").success().stderr_has("Pulumi has a stack of this name");
     assert!(workspace.path("shared state/.windlass").is_dir());
 
-    workspace.set_env("PULUMI_BACKEND_URL", "s3://key:hunter2@bucket");
-    run(&workspace, "stack ls").exits_with(1).stderr_has("`s3` backend is not supported").never_says("hunter2");
+    workspace.set_env("PULUMI_BACKEND_URL", "postgres://key:hunter2@127.0.0.1");
+    run(&workspace, "stack ls").exits_with(1).stderr_has("`postgres` backend is not supported").never_says("hunter2");
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn what_windlass_lacks_is_refused_or_warned_about() {
         ("up -y --target urn:a", "neither a URN nor a pattern"),
         ("preview --policy-pack p", "policy packs"),
         ("up -y --plan plan.json", "saved plans"),
-        ("login --local", "PULUMI_BACKEND_URL"),
+        ("login --default-org acme", "Pulumi Cloud"),
         ("stack import --file f", "`stack import` command is not supported"),
         ("up --no-such-flag", "--no-such-flag"),
     ] {

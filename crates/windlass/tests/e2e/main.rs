@@ -5,6 +5,7 @@
 #[allow(dead_code, unused_imports, reason = "a toolbox: not every tool is in use at all times")]
 mod rig;
 
+mod backends;
 mod bundle;
 mod cli;
 mod example;

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub use digest::Digest;
 pub use events::EventLines;
 use serde_json::{Value as Json, json};
+pub use step::op_name;
 use windlass_engine::{Config, Event, Outcome, Severity, Stream, Verdict};
 use windlass_model::{Op, Urn, Value};
 

@@ -1,36 +1,25 @@
-//! The right to write one stack: an OS lock, which ends with the process that holds it.
+//! A lock on disk: an OS lock, which ends with the process that holds it.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::thread;
 use std::time::Duration;
-use std::{fmt, process, thread};
 
-use jiff::{SignedDuration, Timestamp};
-use nix::unistd::{User, gethostname, getuid};
-use serde::{Deserialize, Serialize};
-
+use super::Holder;
+use crate::Error;
 use crate::error::IoContext;
-use crate::{Error, disk};
+use crate::storage::disk;
 
 /// How often, and how far apart, we look again at a lock that is changing hands.
 const SETTLE_ATTEMPTS: u32 = 100;
 const SETTLE_PAUSE: Duration = Duration::from_millis(5);
 
 /// The file is closed on exec, so children do not keep the lock alive.
-pub(crate) struct Lock(File);
+pub(crate) struct FileLock(File);
 
-/// What the lock file says. It serves the error message only: the OS decides who holds the lock.
-#[derive(Serialize, Deserialize)]
-struct Holder {
-    user: String,
-    host: String,
-    pid: u32,
-    since: Timestamp,
-}
-
-impl Lock {
+impl FileLock {
     /// Takes the lock, or fails with [`Error::Locked`].
     pub fn acquire(path: &Path) -> Result<Self, Error> {
         for _ in 0..SETTLE_ATTEMPTS {
@@ -42,7 +31,7 @@ impl Lock {
                     return Ok(lock);
                 }
             } else if is_held(path)?
-                && let Some(holder) = Holder::read(path)
+                && let Some(holder) = read_holder(path)
             {
                 return Err(Error::Locked { holder: holder.to_string() });
             }
@@ -65,7 +54,7 @@ impl Lock {
     }
 }
 
-impl Drop for Lock {
+impl Drop for FileLock {
     fn drop(&mut self) {
         let _ = self.0.set_len(0);
         // Closing is not enough while a child that was just forked still shares the descriptor.
@@ -91,25 +80,7 @@ fn taken(attempt: Result<(), TryLockError>, path: &Path) -> Result<bool, Error> 
     }
 }
 
-impl Holder {
-    fn this_process() -> Self {
-        let uid = getuid();
-        Self {
-            user: User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name),
-            host: gethostname().map_or_else(|_| "an unknown host".into(), |host| host.to_string_lossy().into_owned()),
-            pid: process::id(),
-            since: Timestamp::now(),
-        }
-    }
-
-    fn read(path: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(path).ok()?).ok()
-    }
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let age = SignedDuration::from_secs(Timestamp::now().duration_since(self.since).as_secs().max(0));
-        write!(f, "{}@{} (pid {}), who has held it for {age:#}", self.user, self.host, self.pid)
-    }
+/// It serves the error message only: the OS decides who holds the lock.
+fn read_holder(path: &Path) -> Option<Holder> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }

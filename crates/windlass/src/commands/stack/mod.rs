@@ -1,5 +1,8 @@
 //! `windlass stack` and its subcommands.
 
+mod history;
+mod secrets;
+
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
@@ -9,10 +12,10 @@ use windlass_model::{Map, Value};
 use windlass_state::{Listed, StackName};
 
 use crate::args::{Locking, Target};
-use crate::display;
 use crate::error::Error;
 use crate::stdio::{self, Console};
 use crate::workspace::{ORGANIZATION, Workspace};
+use crate::{display, passphrase};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -85,13 +88,29 @@ enum Command {
         /// Export secrets in clear
         #[arg(long)]
         show_secrets: bool,
+        /// Export the state that this update in the history left
+        #[arg(long, value_name = "N")]
+        version: Option<u64>,
     },
+    /// List the stack's updates
+    #[command(alias = "hist")]
+    History(history::Args),
+    /// Return damaged state to its last good version
+    Restore {
+        /// Do not ask for confirmation
+        #[arg(short, long)]
+        yes: bool,
+        #[command(flatten)]
+        locking: Locking,
+    },
+    /// Change the passphrase of the stack's secrets
+    ChangeSecretsProvider(secrets::Args),
 }
 
 #[derive(clap::Args)]
 struct SecretsProvider {
-    /// How secrets are encrypted; both names mean a passphrase
-    #[arg(long, value_name = "KIND", value_parser = ["default", "passphrase"])]
+    /// How secrets are encrypted: `passphrase`
+    #[arg(long, value_name = "KIND", value_parser = passphrase::parse_provider)]
     secrets_provider: Option<String>,
 }
 
@@ -147,9 +166,12 @@ pub async fn run(Args { command, mut target, show }: Args, console: &Console) ->
         Some(Command::Output { name, json, show_secrets }) => {
             output(&outputs(workspace, show_secrets || show.show_secrets, console)?, name.as_deref(), json)
         }
-        Some(Command::Export { file, show_secrets }) => {
-            export(workspace, file.as_deref(), show_secrets || show.show_secrets, console)
+        Some(Command::Export { file, show_secrets, version }) => {
+            export(workspace, file.as_deref(), version, show_secrets || show.show_secrets, console)
         }
+        Some(Command::History(args)) => history::list(workspace, &args, console),
+        Some(Command::Restore { yes, locking }) => history::restore(workspace, yes, locking, console).await,
+        Some(Command::ChangeSecretsProvider(args)) => secrets::change(workspace, &args, console).await,
     }
 }
 
@@ -160,7 +182,6 @@ fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
     }
     workspace.backend()?.create(&stack)?;
     if let Some(path) = workspace.pulumi_state(&stack)? {
-        let path = path.display();
         display::print_warning(format!(
             "Pulumi has a stack of this name in {path}; the new one has none of its resources"
         ));
@@ -299,10 +320,19 @@ fn output(outputs: &Map, name: Option<&str>, json: bool) -> Result<(), Error> {
     stdio::write_table("    ", ["OUTPUT", "VALUE"], rows.collect())
 }
 
-fn export(workspace: &Workspace, file: Option<&Path>, show_secrets: bool, console: &Console) -> Result<(), Error> {
+fn export(
+    workspace: &Workspace,
+    file: Option<&Path>,
+    version: Option<u64>,
+    show_secrets: bool,
+    console: &Console,
+) -> Result<(), Error> {
     let stack = workspace.existing_stack()?;
     let keyring = show_secrets.then(|| workspace.keyring(&stack, console));
-    let deployment = workspace.backend()?.export(&stack, keyring.as_ref())?;
+    let deployment = match version {
+        Some(version) => workspace.backend()?.export_version(&stack, version, keyring.as_ref())?,
+        None => workspace.backend()?.export(&stack, keyring.as_ref())?,
+    };
     match file {
         Some(file) => stdio::write_file(file, deployment.trim_end()),
         None => stdio::write_line(deployment.trim_end()),
