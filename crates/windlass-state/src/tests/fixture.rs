@@ -52,6 +52,8 @@ fn with_every_field() -> Resource {
     web.inputs.insert("spec".into(), object([("a", "open".into()), ("b", secret("inner"))]).into_secret());
     web.links.dependencies = [EntryId(4)].into();
     web.links.property_dependencies = [("spec".into(), [EntryId(4)].into())].into();
+    web.links.deleted_with = Some(EntryId(4));
+    web.links.replace_with = [EntryId(4)].into();
     web.options = ResourceOptions {
         protect: true,
         retain_on_delete: true,
@@ -64,7 +66,8 @@ fn with_every_field() -> Resource {
             delete: Some(Duration::from_secs(120)),
         },
         import_id: Some("shop/web".into()),
-        ..ResourceOptions::default()
+        hooks: [("AfterDelete".into(), vec!["notify".into()])].into(),
+        replacement_trigger: [("value".into(), secret("hunter2"))].into(),
     };
     web.created = Some("2026-01-02T03:04:05Z".parse().unwrap());
     web.modified = Some("2026-01-02T03:04:06.5Z".parse().unwrap());
