@@ -6,6 +6,8 @@ use uuid::Uuid;
 use super::{App, Kind};
 use crate::rig::objects::config_map;
 
+const SECRET: &str = "aHVudGVyMg==";
+
 #[test]
 fn a_folder_conforms() {
     let app = conform(Kind::File);
@@ -42,8 +44,7 @@ fn conform(kind: Kind) -> App {
 }
 
 fn objects(mode: &str) -> Vec<Value> {
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": {"a": "hunter2"}});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "data": {"a": SECRET}});
     vec![config_map("dials", json!({"mode": mode})), secret]
 }
 
@@ -71,8 +72,8 @@ fn updates_are_stored_with_their_history(app: &App) {
     assert_eq!(page[0]["resourceChanges"]["update"], 1);
     assert!(page[0]["endTime"].as_str() >= page[0]["startTime"].as_str());
     app.run("stack history").success().stdout_has("second");
-    app.run("stack export --version 1").success().says("gentle").never_says("brisk").never_says("hunter2");
-    app.run("stack export --version 3 --show-secrets").success().says("brisk").says("hunter2");
+    app.run("stack export --version 1").success().says("gentle").never_says("brisk").never_says(SECRET);
+    app.run("stack export --version 3 --show-secrets").success().says("brisk").says(SECRET);
     app.run("stack export --version 9").exits_with(1).says("no version 9");
 }
 
@@ -92,7 +93,7 @@ fn the_passphrase_changes(app: &mut App) {
     app.workspace.run_with_input(change, "battery staple\n").success().says("dropped from the history");
     app.run("stack export --version 1 --show-secrets").exits_with(1).says("incorrect passphrase");
     app.workspace.set_env("PULUMI_CONFIG_PASSPHRASE", "battery staple");
-    app.run("stack export --version 1 --show-secrets").success().says("gentle").says("hunter2");
+    app.run("stack export --version 1 --show-secrets").success().says("gentle").says(SECRET);
 }
 
 fn large_state_is_stored(app: &App, kind: Kind) {

@@ -63,7 +63,7 @@ fn a_new_passphrase_replaces_the_old_everywhere_and_a_change_that_was_cut_short_
     assert!(state.values().chain([&file]).all(|text| !text.contains(old_salt) && !text.contains("hunter2")));
     for entry in walkdir::WalkDir::new(workspace.windlass_home().join("stacks")) {
         let entry = entry.unwrap();
-        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
+        assert_eq!(entry.path().metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
     }
 }
 
