@@ -15,5 +15,6 @@ mod programs;
 mod provider;
 mod resilience;
 mod rig_tests;
+mod safety;
 mod sandbox;
 mod sdk;

@@ -1,14 +1,21 @@
-//! The sandbox's processes and sockets, as `/proc` shows them.
+//! The processes and sockets of the sandbox and of a run, as `/proc` shows them.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::rig::{Api, Cluster, Process, Workspace, eventually, sandbox_options, start_sandbox};
+use crate::rig::{Cluster, Process, Workspace, eventually, sandbox_options, start_sandbox};
+use crate::sdk::Language::Python;
 
 /// The processes that work in `folder`, even if it has been removed.
 fn processes_in(folder: &Path) -> Vec<i32> {
@@ -35,21 +42,77 @@ fn listeners(pid: i32) -> Vec<String> {
     addresses
 }
 
+#[track_caller]
+fn on_loopback(listener: &str) -> SocketAddr {
+    let port = listener.strip_prefix("0100007F:").unwrap_or_else(|| panic!("{listener} is not on loopback"));
+    (Ipv4Addr::LOCALHOST, u16::from_str_radix(port, 16).unwrap()).into()
+}
+
+/// Any user can read these.
+fn command_lines(processes: &[i32]) -> String {
+    processes.iter().map(|pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()).collect()
+}
+
+/// Whether the sandbox's server at `address` answers over TLS, with or without the sandbox's client certificate.
+fn answers(folder: &Path, address: SocketAddr, with_certificate: bool) -> bool {
+    let certificate = |name| CertificateDer::from_pem_file(folder.join(name)).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(certificate("ca.crt")).unwrap();
+    let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    let config = if with_certificate {
+        let key = PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap();
+        config.with_client_auth_cert(vec![certificate("tls.crt")], key).unwrap()
+    } else {
+        config.with_no_client_auth()
+    };
+    let connection = ClientConnection::new(config.into(), address.ip().into()).unwrap();
+    let (mut stream, mut reply) = (StreamOwned::new(connection, TcpStream::connect(address).unwrap()), [0; 4]);
+    let exchange = stream.write_all(b"GET /version HTTP/1.0\r\n\r\n").and_then(|()| stream.read_exact(&mut reply));
+    exchange.is_ok() && reply == *b"HTTP"
+}
+
 #[test]
 fn only_etcd_and_the_api_server_listen_on_loopback_and_etcd_demands_a_certificate() {
     for cluster in [Cluster::shared(), Cluster::shared_1_21()] {
-        let processes = processes_in(&cluster.sandbox().folder().canonicalize().unwrap());
+        let folder = cluster.sandbox().folder().canonicalize().unwrap();
+        let processes = processes_in(&folder);
         assert_eq!(processes.len(), 5);
+        assert!(!command_lines(&processes).contains(cluster.kubeconfig().user["token"].as_str().unwrap()));
         let listeners: Vec<_> = processes.into_iter().flat_map(listeners).collect();
         assert_eq!(listeners.len(), 3, "{listeners:?}");
-        for listener in listeners {
-            let port = listener.strip_prefix("0100007F:").unwrap_or_else(|| panic!("{listener} is not on loopback"));
-            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, u16::from_str_radix(port, 16).unwrap()));
-            let client = Api::new(&cluster.kubeconfig().with_cluster_field("server", format!("https://{address}")));
-            let answers = client.send("GET", "/version", "application/json", None).is_ok();
-            assert_eq!(answers, address == cluster.kubeconfig().address(), "{address}");
+        for address in listeners.iter().map(|listener| on_loopback(listener)) {
+            assert!(answers(&folder, address, true), "{address}");
+            assert_eq!(answers(&folder, address, false), address == cluster.kubeconfig().address(), "{address}");
         }
     }
+}
+
+#[test]
+fn a_run_opens_one_loopback_port_and_leaves_nothing_that_other_users_can_read() {
+    const PROGRAM: &str = "import os, time, pulumi
+pulumi.export('token', pulumi.Config().require_secret('token'))
+print('running', flush=True)
+while not os.path.exists('go'): time.sleep(0.05)";
+    let workspace = Workspace::without_cluster();
+    workspace.init_project(Python);
+    workspace.write_program(Python, PROGRAM);
+    workspace.run(["config", "set", "--secret", "token", "canary-token"]).success();
+    let mut up = workspace.spawn(["up", "--skip-preview"]);
+    up.wait_for_output("running");
+
+    let processes = processes_in(&workspace.project());
+    assert!(processes.len() >= 2 && !command_lines(&processes).contains("canary-token"));
+    let ports: Vec<_> = processes.into_iter().flat_map(listeners).map(|listener| on_loopback(&listener)).collect();
+    assert_eq!(ports.len(), 1, "{ports:?}");
+    let temporary = fs::read_dir(workspace.home().with_file_name("tmp")).unwrap().map(|entry| entry.unwrap().path());
+    let private: Vec<_> = temporary.chain(workspace.stored_files().into_keys()).collect();
+    assert!(private.len() > 2);
+    for path in private {
+        assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+    }
+    workspace.write_file("go", "");
+    up.wait().success();
 }
 
 /// Runs a second copy of itself as the owner.
