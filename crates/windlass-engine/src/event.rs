@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
-use windlass_model::{Drift, Resource, Step, Urn, Value};
+use windlass_model::{Drift, Resource, Role, Step, Urn, Value};
 
 use crate::redact::Redactor;
 
@@ -68,6 +68,15 @@ impl Reporter {
         for value in values {
             value.for_each_secret_string(&mut |secret| self.redactor.add(secret));
         }
+    }
+
+    /// Masks a resource's secret inputs, and the outputs that are secret in their own right. A list that is secret only
+    /// for one input in it is left out, since most of its text is ordinary words.
+    pub(crate) fn conceal_resource(&self, Resource { role, inputs, outputs, .. }: &Resource) {
+        let own = outputs
+            .iter()
+            .filter(|(name, _)| *role != Role::Component && !inputs.get(*name).is_some_and(Value::contains_secret));
+        self.conceal(inputs.values().chain(own.map(|(_, output)| output).filter(|output| output.is_secret())));
     }
 
     pub fn info(&self, message: impl AsRef<str>) {

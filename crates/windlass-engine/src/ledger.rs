@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use windlass_model::{EntryId, Links, Map, ObjectKey, Record, Related, Resource, Role, Snapshot, Stage, Urn, Value};
+use windlass_model::{
+    EntryId, Links, Map, ObjectKey, Record, Related, Resource, Role, Snapshot, Stage, Urn, Value, carry_secrets,
+};
 
 use crate::journal::Journal;
 use crate::records::ChangedComponent;
@@ -27,6 +29,12 @@ pub(crate) struct Ledger {
     /// The declaration that reached each old entry by URN or alias.
     named_by: HashMap<EntryId, Urn>,
     fates: HashMap<EntryId, Fate>,
+    /// The entries with secret inputs, by their provider's id.
+    secret_holders: HashMap<String, HashSet<EntryId>>,
+    /// The old entries that another one takes an input from, or is deleted with.
+    sources: HashSet<EntryId>,
+    /// In a preview, the kinds of the new resources whose key is not known.
+    undetermined_kinds: HashSet<String>,
     /// The entries whose objects this run has made in place of others.
     replacements: HashSet<EntryId>,
     /// The dependents that a delete-first replacement has taken with it.
@@ -85,9 +93,12 @@ impl Ledger {
             }
         }
         let next_id = snapshot.entries().next_back().map_or(1, |(id, _)| id.0 + 1);
-        Self {
+        let mut ledger = Self {
             before: snapshot.clone(),
-            now: snapshot,
+            now: snapshot.clone(),
+            secret_holders: HashMap::new(),
+            sources: HashSet::new(),
+            undetermined_kinds: HashSet::new(),
             journal,
             next_id,
             old_keys,
@@ -101,7 +112,13 @@ impl Ledger {
             changed_components: Vec::new(),
             outputs: BTreeMap::new(),
             stack_outputs_unknown: false,
+        };
+        for (id, resource) in snapshot.entries() {
+            ledger.index_secrets(id, resource);
+            let Links { property_dependencies, deleted_with, .. } = &resource.links;
+            ledger.sources.extend(property_dependencies.values().flatten().chain(deleted_with));
         }
+        ledger
     }
 
     pub fn before(&self) -> &Snapshot {
@@ -135,10 +152,25 @@ impl Ledger {
         self.now.apply(record);
     }
 
-    pub fn put(&mut self, id: EntryId, resource: Resource) -> Arc<Resource> {
+    /// A patch, a read and the owner of one object all see each other's fields, so each hides the others' secrets.
+    pub fn put(&mut self, id: EntryId, mut resource: Resource) -> Arc<Resource> {
+        let sharers =
+            resource.id.as_ref().and_then(|object_id| self.secret_holders.get(object_id)).into_iter().flatten();
+        for other in sharers.filter(|other| **other != id).filter_map(|other| self.now.get(*other)) {
+            if other.outputs.get("kind").is_some_and(|kind| Some(kind) == resource.outputs.get("kind")) {
+                carry_secrets(&other.inputs, &mut resource.outputs);
+            }
+        }
+        self.index_secrets(id, &resource);
         let resource = Arc::new(resource);
         self.record(Record::Put(id, resource.clone()));
         self.now.get(id).cloned().unwrap_or(resource)
+    }
+
+    fn index_secrets(&mut self, id: EntryId, resource: &Resource) {
+        if let Some(object_id) = resource.id.as_ref().filter(|_| resource.inputs.values().any(Value::contains_secret)) {
+            self.secret_holders.entry(object_id.clone()).or_default().insert(id);
+        }
     }
 
     /// As [`Self::record`]. The future ends when the record is durable, and the write that it announces may be sent.
@@ -236,6 +268,8 @@ impl Ledger {
             }
         }
         let Some((id, old)) = by_name.filter(|(id, _)| self.fate(*id) != Some(Fate::Kept)) else {
+            let kind = new.urn.type_token().rsplit(':').next().filter(|_| *identity == Identity::Undetermined);
+            self.undetermined_kinds.extend(kind.map(str::to_owned));
             return Ok(Match::Fresh);
         };
         let same_sort = old.role == new.role
@@ -266,6 +300,15 @@ impl Ledger {
     pub fn forget_claims(&mut self) {
         self.before = self.now.clone();
         self.fates.clear();
+    }
+
+    pub fn is_source(&self, id: EntryId) -> bool {
+        self.sources.contains(&id)
+    }
+
+    /// Whether the update may find that a resource which this preview takes for new is really this one, renamed.
+    pub fn may_yet_be_claimed(&self, resource: &Resource) -> bool {
+        resource.key.as_ref().is_some_and(|key| self.undetermined_kinds.contains(&key.kind))
     }
 
     pub fn note_replacement(&mut self, id: EntryId) {

@@ -79,8 +79,9 @@ pub(crate) fn is_triggered(old: &Resource, new: &Resource) -> bool {
     old.zip(new).is_some_and(|(old, new)| !old.same_as(new))
 }
 
+/// Protection can be lifted in the update that replaces, but not by a move, where it is easily lost by accident.
 pub(crate) fn permit_replacement(old: &Resource, new: &Resource) -> Result<(), Halt> {
-    if old.options.protect && new.options.protect {
+    if old.options.protect && (new.options.protect || old.urn != new.urn) {
         return Err(Halt::Failed(
             "this change would replace it, and it is protected. Undo the change, or remove its `protect` option".into(),
         ));

@@ -27,6 +27,8 @@ pub struct StartRequest<'a> {
     pub resources: &'a [Arc<Resource>],
     /// The user has allowed the provider to reach another place than the one that holds `resources`.
     pub may_switch: bool,
+    /// The changed settings that come from a resource which has been created anew, such as a replaced cluster.
+    pub renewed: &'a [String],
     /// A preview's provider must be unable to write.
     pub preview: bool,
     /// The run refreshes, so [`Provider::observe`] must read even where that is dear.

@@ -27,8 +27,7 @@ enum Disposal {
 impl Run {
     pub async fn prune(self: &Arc<Self>) {
         let owners: Vec<Entry> = self.doomed().into_iter().filter(|(_, it)| it.role == Role::Managed).collect();
-        let switching = self.settings.switch_cluster;
-        let unreachable = self.start_providers_of(&owners, |provider| switching || provider.superseded).await;
+        let unreachable = self.start_providers_of(&owners).await;
         let out_of_reach = |(_, resource): &Entry| resource.links.provider.and_then(|id| unreachable.get(&id));
         if self.is_healthy() {
             self.recover_all(&owners.iter().filter(|entry| out_of_reach(entry).is_none()).cloned().collect::<Vec<_>>())
@@ -118,6 +117,9 @@ impl Run {
     async fn review(&self, doomed: &[Entry], disposals: &[Disposal]) -> Result<(), Halt> {
         let mut objects = Vec::new();
         for ((id, resource), disposal) in doomed.iter().zip(disposals) {
+            if self.ledger().may_yet_be_claimed(resource) {
+                continue;
+            }
             // A component is only a grouping: whatever it protected is protected in its own right.
             let is_object =
                 resource.role == Role::Managed && !matches!(disposal, Disposal::Discard | Disposal::Nothing);
@@ -184,6 +186,11 @@ impl Run {
         };
         let mut step = Step::new(op, old.urn.clone(), Some(old.clone()), None);
         step.reasons.extend((disposal == Disposal::Retain).then_some(Reason::Retained));
+        if self.ledger().may_yet_be_claimed(&old) {
+            step.reasons.push(Reason::Asked(
+                "undetermined: a resource whose name is not known yet may turn out to be this one".into(),
+            ));
+        }
         let work = async {
             if disposal == Disposal::Delete {
                 self.delete(&entry, Record::Remove(id)).await?;

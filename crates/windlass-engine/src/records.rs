@@ -68,7 +68,7 @@ impl Run {
         });
         let now = Some(Timestamp::now());
         new.created = old.as_ref().map_or(now, |old| old.created);
-        new.modified = old.as_ref().filter(|_| !op.is_change()).map_or(now, |old| old.modified);
+        new.modified = new.modified.or(old.as_ref().filter(|_| !op.is_change()).map_or(now, |old| old.modified));
         let new = self.ledger().put(id, new);
         let step = Step { changes, ..Step::new(op, new.urn.clone(), old, Some(new.clone())) };
         self.step(step, async { Ok(Some(new.clone())) }).await?;
@@ -80,20 +80,24 @@ impl Run {
         // What this preview would create is not there to be read, and the object may well be a product of it.
         let premature =
             self.ledger().dependencies(&new.links).iter().any(|on| on.role == Role::Managed && on.id.is_none());
+        let mut uid = None;
         if let Some(object_id) = object_id.filter(|_| !premature) {
             let provider = self.provider_of(&new).await?;
             let found = self.unless_stopped(provider.read_external(&new, &object_id)).await??;
             let found = found.ok_or_else(|| Halt::Failed(format!("resource '{object_id}' does not exist")))?;
             self.reporter.conceal(found.outputs.values());
+            uid = found.uid;
             new = with_outputs(Resource { id: Some(object_id), ..new }, found.outputs);
         } else if !self.preview {
             return Err(Halt::Failed("the id to read is not known".into()));
         }
 
         let by_name = self.ledger().find_by_name(&new.urn, goal.former_urns())?;
+        // One object can have several ids, and an id that a preview does not know may be any of them.
+        let is_same = |old: &Resource| old.id == new.id || new.id.is_none() || (uid.is_some() && uid == old.uid);
         let (id, old) = match by_name {
             // Reading what the same URN owned until now gives up the object without deleting it.
-            Some((id, old)) if old.role == Role::Managed && old.id == new.id && self.ledger().fate(id).is_none() => {
+            Some((id, old)) if old.role == Role::Managed && is_same(&old) && self.ledger().fate(id).is_none() => {
                 self.ledger().set_fate(id, Fate::Kept);
                 (id, Some(old))
             }

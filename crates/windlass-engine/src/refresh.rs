@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Drift, EntryId, Map, Op, Record, Resource, Role, Stage, Step, diff};
+use windlass_model::{Drift, EntryId, FieldDrift, Map, Op, Record, Resource, Role, Stage, Step, diff};
 
 use crate::execute::{with_outputs, written_resource};
 use crate::ledger::Entry;
 use crate::planner::Presence;
 use crate::run::{Halt, Run};
-use crate::{Event, Observation, Provider, Verdict};
+use crate::{Event, Observation, Provider, Reporter, Verdict};
 
 pub(crate) struct Seen {
     /// The old resource, refreshed if the run refreshes.
@@ -71,7 +71,7 @@ impl Run {
             return Ok(Seen { resource: old, presence, outputs });
         }
         let mut refreshed = match observation {
-            Some(observation) => refreshed(&old, observation),
+            Some(observation) => refreshed(&old, observation, &self.reporter),
             None => Resource { stage: Stage::Deleted, ..(*old).clone() },
         };
         let mut ledger = self.ledger();
@@ -86,7 +86,14 @@ impl Run {
             _ if matches!(old.stage, Stage::Deleting | Stage::Updating) => return,
             None | Some(Observation { terminating: true, .. }) => Drift::Gone,
             Some(observation) if observation.drift.is_empty() => return,
-            Some(observation) => Drift::Fields(observation.drift.clone()),
+            // A field's name holds the keys of the list items on its way, and a key may be secret.
+            Some(observation) => Drift::Fields(
+                observation
+                    .drift
+                    .iter()
+                    .map(|it| FieldDrift { field: self.reporter.mask(&it.field), ..it.clone() })
+                    .collect(),
+            ),
         };
         self.reporter.send(Event::Drift { urn: old.urn.clone(), drift, adopted });
     }
@@ -103,7 +110,7 @@ impl Run {
                 .collect()
         };
         // What lies on a cluster that the stack has left is for the next update to delete or abandon.
-        let left_behind = self.start_providers_of(&entries(), |provider| provider.superseded).await;
+        let left_behind = self.start_providers_of(&entries()).await;
         let within_reach = || {
             let mut entries = entries();
             entries.retain(|(_, resource)| resource.links.provider.is_none_or(|id| !left_behind.contains_key(&id)));
@@ -135,29 +142,32 @@ impl Run {
         let new = if matches!(old.role, Role::Managed | Role::External) && old.stage != Stage::Deleted {
             let observation = self.unless_stopped(self.provider_of(&old).await?.observe(&old)).await??;
             self.report_drift(&old, observation.as_ref(), true);
-            observation.map(|observation| Arc::new(refreshed(&old, observation)))
+            observation.map(|observation| refreshed(&old, observation, &self.reporter))
         } else {
-            Some(old.clone())
+            Some((*old).clone())
         };
+        let new = new.map(|new| self.ledger().put(id, new));
         let changes = new.as_ref().map(|new| diff(&old.inputs, &new.inputs)).unwrap_or_default();
         let op = match &new {
             None => Op::Delete,
             Some(_) if changes.is_empty() => Op::Same,
             Some(_) => Op::Update,
         };
-        self.ledger().record(new.clone().map_or(Record::Remove(id), |new| Record::Put(id, new)));
+        if new.is_none() {
+            self.ledger().record(Record::Remove(id));
+        }
         let step = Step { changes, ..Step::new(op, old.urn.clone(), Some(old), new.clone()) };
         self.step(step, async { Ok(new) }).await.map(drop)
     }
 }
 
-fn refreshed(old: &Resource, observation: Observation) -> Resource {
+fn refreshed(old: &Resource, observation: Observation, reporter: &Reporter) -> Resource {
     let stage = match observation.unready {
         _ if old.role == Role::External => Stage::Ready,
         _ if observation.terminating => Stage::Deleting,
         // Only another write can tell which inputs it holds.
         _ if old.stage == Stage::Updating => Stage::Updating,
-        Some(reason) => Stage::Unready(reason),
+        Some(reason) => Stage::Unready(reporter.mask(&reason)),
         None => Stage::Ready,
     };
     let resource = Resource { stage, ..old.clone() };

@@ -1,9 +1,10 @@
 //! Providers as resources: starting them, and making the default ones on first use.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jiff::Timestamp;
 use tokio::sync::OnceCell;
 use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn, Value};
 
@@ -19,6 +20,13 @@ const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
 pub(crate) struct Registry {
     running: OnceMap<EntryId, Result<Arc<dyn Provider>, Halt>>,
     defaults: OnceMap<Urn, Result<EntryId, Halt>>,
+}
+
+/// As in [`StartRequest`].
+#[derive(Default)]
+struct Consent<'a> {
+    may_switch: bool,
+    renewed: &'a [String],
 }
 
 /// Computes each value once, however many tasks ask for it.
@@ -91,14 +99,21 @@ impl Run {
         let predecessors = self.predecessors(&new.urn, old.clone().map(|old| (id, old)));
         let previous_config = predecessors.first().map(|(_, previous)| &previous.inputs);
         let held = predecessors.iter().map(|(id, _)| *id).collect();
-        let renewed_source = old.as_ref().and_then(|old| self.renewed_source(old, &new));
-        if let Some(source) = renewed_source.as_ref().filter(|_| new.inputs.values().any(Value::contains_unknown)) {
+        let mut renewed = old.as_ref().map(|old| self.renewed_settings(old, &new)).unwrap_or_default();
+        // This run's contact uses up what the renewal allows.
+        new.modified = (!renewed.is_empty()).then(Timestamp::now);
+        renewed.retain(|setting| {
+            let was = old.as_ref().and_then(|old| old.inputs.get(setting));
+            !was.zip(new.inputs.get(setting)).is_some_and(|(was, is)| was.same_as(is))
+        });
+        if let Some(setting) = renewed.iter().find(|it| new.inputs.get(*it).is_some_and(Value::contains_unknown)) {
             self.reporter_for(&new.urn).warn(format!(
-        "its settings come from `{}`, which this update creates anew. If they then lead to another cluster or account, \
-         everything under this provider is created there afresh", source.name()));
+                "its `{setting}` comes from a resource which this update creates anew. If that leads to another \
+                 cluster or account, everything under this provider is created there afresh"
+            ));
         }
-        let may_switch = self.settings.switch_cluster || renewed_source.is_some();
-        let started = self.start(&new.urn, &new.inputs, previous_config, &held, may_switch).await?;
+        let consent = Consent { may_switch: self.settings.switch_cluster, renewed: &renewed };
+        let started = self.start(&new.urn, &new.inputs, previous_config, &held, consent).await?;
         self.reporter.conceal(started.config.values());
 
         let mut op = None;
@@ -126,24 +141,27 @@ impl Run {
         self.keep_record(id, old, new, op).await
     }
 
-    /// A resource that the provider's changed settings come from, and that was created after they were last recorded:
-    /// a replaced cluster, typically. It goes by the state, so the answer outlasts a crash.
-    fn renewed_source(&self, old: &Resource, new: &Resource) -> Option<Urn> {
+    /// The settings that come from a resource created after the provider was last recorded. It goes by the state, so
+    /// the answer outlasts a crash.
+    fn renewed_settings(&self, old: &Resource, new: &Resource) -> Vec<String> {
         let ledger = self.ledger();
-        let sources_of =
-            |resource: &Resource| resource.links.property_dependencies.values().flatten().copied().collect::<Vec<_>>();
-        let changed = !windlass_model::diff(&old.inputs, &new.inputs).is_empty();
-        let (mut pending, mut seen) = (sources_of(new), HashSet::new());
-        while let Some(id) = pending.pop().filter(|_| changed) {
-            let Some(source) = ledger.now().get(id).filter(|_| seen.insert(id)) else { continue };
-            // An object inside a cluster is never what that cluster's address comes from.
-            let is_new = source.id.is_none() || source.created > old.modified;
-            if source.role == Role::Managed && source.key.is_none() && is_new {
-                return Some(source.urn.clone());
+        let is_renewed = |sources: &BTreeSet<EntryId>| {
+            let (mut pending, mut seen) = (Vec::from_iter(sources), HashSet::new());
+            while let Some(id) = pending.pop() {
+                let Some(source) = ledger.now().get(*id).filter(|_| seen.insert(id)) else { continue };
+                // What lives in a cluster, or only in the state, is never what a cluster is made of.
+                let is_foreign =
+                    ![Some(builtin::PACKAGE), new.urn.provided_package()].contains(&Some(source.urn.package()));
+                if source.role == Role::Managed && is_foreign && (source.id.is_none() || source.created > old.modified)
+                {
+                    return true;
+                }
+                pending.extend(source.links.property_dependencies.values().flatten());
             }
-            pending.extend(sources_of(source));
-        }
-        None
+            false
+        };
+        let settings = new.links.property_dependencies.iter();
+        settings.filter(|(_, sources)| is_renewed(sources)).map(|(setting, _)| setting.clone()).collect()
     }
 
     /// The old entries that a provider carries on from. An SDK upgrade renames the default provider, so a default one
@@ -166,7 +184,7 @@ impl Run {
         config: &Map,
         previous_config: Option<&Map>,
         held_by: &HashSet<EntryId>,
-        may_switch: bool,
+        Consent { may_switch, renewed }: Consent<'_>,
     ) -> Result<Started, Halt> {
         if urn.provided_package() == Some(builtin::PACKAGE) {
             return Ok(Started {
@@ -189,6 +207,7 @@ impl Run {
             previous_config,
             resources: &resources,
             may_switch,
+            renewed,
             preview: self.preview,
             lineage: &lineage,
             reporter: &self.reporter_for(urn),
@@ -201,7 +220,10 @@ impl Run {
         let start = || async {
             let stored = self.ledger().before().get(id).cloned();
             let stored = stored.ok_or_else(|| Halt::Failed("its provider is not in the state".into()))?;
-            Ok(self.start(&stored.urn, &stored.inputs, Some(&stored.inputs), &[id].into(), false).await?.provider)
+            Ok(self
+                .start(&stored.urn, &stored.inputs, Some(&stored.inputs), &[id].into(), Consent::default())
+                .await?
+                .provider)
         };
         self.registry.running.get_or_init(id, start).await
     }
@@ -210,20 +232,16 @@ impl Run {
         self.provider(resource.links.provider.ok_or_else(|| Halt::Failed("it has no provider".into()))?).await
     }
 
-    /// Starts the providers of `entries`, and reports each that fails once. Returns the failed ones that `excuse` lets
-    /// pass instead, with the reason for each.
-    pub async fn start_providers_of(
-        &self,
-        entries: &[Entry],
-        excuse: impl Fn(&Resource) -> bool,
-    ) -> HashMap<EntryId, String> {
+    /// Starts the providers of `entries`, and reports each that fails once. Those that a switch has left behind may be
+    /// out of reach: they are returned instead, with the reason for each.
+    pub async fn start_providers_of(&self, entries: &[Entry]) -> HashMap<EntryId, String> {
         let ids: HashSet<EntryId> = entries.iter().filter_map(|(_, resource)| resource.links.provider).collect();
         let attempts = ids.into_iter().map(|id| async move { (id, self.provider(id).await) });
         let mut excused = HashMap::new();
         for (id, result) in futures::future::join_all(attempts).await {
             let provider = self.ledger().now().get(id).cloned();
             match result {
-                Err(Halt::Fatal(message)) if provider.as_deref().is_some_and(&excuse) => {
+                Err(Halt::Fatal(message)) if provider.as_ref().is_some_and(|it| it.superseded) => {
                     drop(excused.insert(id, message))
                 }
                 Err(Halt::Failed(message) | Halt::Fatal(message)) => {

@@ -112,7 +112,7 @@ pub async fn run(
 ) -> Outcome {
     settings.refresh |= matches!(operation, Operation::Refresh);
     reporter.conceal(settings.config.values());
-    reporter.conceal(snapshot.entries().flat_map(|(_, resource)| resource.inputs.values()));
+    snapshot.entries().for_each(|(_, resource)| reporter.conceal_resource(resource));
     let old_outputs = snapshot.outputs().cloned().unwrap_or_default();
     let (journal, queue) = journal::channel();
     let run = Arc::new(Run {
@@ -167,6 +167,11 @@ pub async fn run(
         },
         snapshot,
     }
+}
+
+tokio::task_local! {
+    /// Set within [`Run::see_through`].
+    static SEEING_THROUGH: ();
 }
 
 pub(crate) struct Run {
@@ -339,6 +344,7 @@ impl Run {
                 if step.is_counted() {
                     *self.tally().counts.entry(step.op).or_default() += 1;
                 }
+                resource.iter().for_each(|resource| self.reporter.conceal_resource(resource));
                 self.activity.note_progress();
                 self.reporter.send(Event::StepFinished { step, resource: resource.clone() });
                 Ok(resource)
@@ -353,11 +359,18 @@ impl Run {
 
     /// Does work that changes nothing, and gives it up if the run stops.
     pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Halt> {
+        let stop = if SEEING_THROUGH.try_with(|()| ()).is_ok() { &self.settings.interrupt } else { &self.stop };
         tokio::select! {
             biased;
-            () = self.stop.cancelled() => Err(Halt::Stopped),
+            () = stop.cancelled() => Err(Halt::Stopped),
             result = work => Ok(result),
         }
+    }
+
+    /// Once `work` has begun, only an interrupt stops it, and no failure of another resource.
+    pub async fn see_through<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
+        self.unless_stopped(async {}).await?;
+        SEEING_THROUGH.scope((), work).await
     }
 
     pub fn reporter_for(&self, urn: &Urn) -> Reporter {

@@ -66,7 +66,7 @@ pub enum Reason {
     Terminating,
     /// Configuration that it consumes was edited in place, so its pods roll.
     ConfigChanged(String),
-    /// An option or a flag asks for a replacement, as this sentence says.
+    /// Something outside its inputs calls for the step, as this sentence says.
     Asked(String),
     /// Its provider is set to write it on every run.
     AlwaysWritten,

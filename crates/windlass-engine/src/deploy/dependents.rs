@@ -54,6 +54,9 @@ impl Run {
     /// In dependency order. Each provider is asked whether its resource would be replaced if the inputs that came from
     /// a doomed one changed. A bare `dependsOn` dooms nothing.
     async fn doomed_dependents(&self, root: EntryId) -> Result<Vec<Entry>, Halt> {
+        if !self.ledger().is_source(root) {
+            return Ok(Vec::new());
+        }
         let candidates: Vec<Entry> = {
             let ledger = self.ledger();
             let is_open = |id, it: &Resource| {

@@ -133,6 +133,10 @@ impl Deployment<'_> {
         let transition = Transition { old: &old, new: &new, live, adopting: false, dependencies: &dependencies };
         let mut diff = self.diff(transition).await?;
         diff.replace.extend(self.asked_replacement(&old, &new));
+        // What went with a replaced Namespace, CRD or patched object is our own doing, and no drift to leave alone.
+        let renewed =
+            dependencies.iter().find(|it| live.is_none() && it.role == Role::Managed && it.created > old.created);
+        diff.update.extend(renewed.map(|it| Reason::Asked(format!("it went with the old {}", it.urn.name()))));
         let Plan { action, reasons } = planner::plan(&old, &new, seen.presence, &diff)?;
 
         let step = |op| Step { op, old: Some(old.clone()), reasons: reasons.clone(), ..creation(&new) };

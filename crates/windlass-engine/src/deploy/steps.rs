@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use windlass_model::{EntryId, Map, Op, Resource, Stage, Step};
+use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Stage, Step};
 
 use super::Deployment;
 use crate::execute::with_outputs;
@@ -35,7 +35,7 @@ impl Deployment<'_> {
             run.ledger().note_replacement(id);
         }
         // An object that goes first is gone by the time of the create, but not in a preview.
-        let replacing = step.op == Op::Replace(windlass_model::ReplaceOrder::DeleteFirst);
+        let replacing = step.op == Op::Replace(ReplaceOrder::DeleteFirst);
         let dependencies = std::mem::take(&mut self.dependencies);
         let write = async {
             if let Predecessor::DeletedFirst(old) = &predecessor {
@@ -48,11 +48,13 @@ impl Deployment<'_> {
             } else {
                 run.create(id, &new, vacated, &dependencies, &*provider).await?
             };
-            if let Predecessor::DeletedLast(old) = predecessor {
-                run.ledger().supersede(old);
+            if let Predecessor::DeletedLast(old) = &predecessor {
+                run.ledger().supersede(*old);
             }
             Ok(created)
         };
+        // Between the delete and the create, a declared object is missing.
+        let write = async { if replacing { run.see_through(write).await } else { write.await } };
         self.finish(id, step, write).await
     }
 

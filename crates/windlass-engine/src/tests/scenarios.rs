@@ -117,3 +117,34 @@ fn an_interrupted_run_starts_nothing() {
     let ran = execute(&world, script.update(), false, |settings| settings.interrupt.cancel());
     assert_eq!((ran.outcome.verdict, ran.errors.len(), world.lock().ticks), (Verdict::Interrupted, 0, 0));
 }
+
+#[test]
+fn a_move_that_loses_protection_cannot_also_replace() {
+    let (world, mut script) = deployed([Thing { protect: true, in_component: true, ..named("a", "a", &[]) }]);
+    script.things[0] = Thing { sealed: 1, ..named("a", "a", &[]) };
+    assert!(execute(&world, script.update(), false, |_| {}).errors[0].contains("protected"));
+    assert_eq!(world.lock().writes, [""; 0]);
+}
+
+#[test]
+fn what_went_with_a_replaced_dependency_is_created_again() {
+    let (world, mut script) = deployed([named("space", "space", &[]), named("inside", "inside", &[0])]);
+    world.lock().objects.remove("inside");
+    assert_eq!(script.up(&world), [""; 0], "mere drift is left alone");
+    script.things[0].sealed = 1;
+    assert_eq!(script.up(&world), ["delete space", "create space", "create inside"]);
+}
+
+#[test]
+fn another_failure_never_leaves_a_replacement_half_done() {
+    for seed in 0..50 {
+        let (world, mut script) = deployed([named("a", "a", &[]), named("b", "b", &[])]);
+        let taken = world.lock().objects["b"].clone();
+        world.lock().objects.insert("taken".into(), taken);
+        world.lock().seed = seed;
+        script.things[0].sealed = 1;
+        script.things.push(named("c", "taken", &[1]));
+        assert_eq!(execute(&world, script.update(), false, |_| {}).outcome.verdict, Verdict::ResourceFailed);
+        assert!(world.lock().objects.get("a").is_some_and(|object| !object.terminating), "seed {seed}");
+    }
+}
