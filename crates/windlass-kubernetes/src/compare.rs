@@ -27,7 +27,7 @@ pub fn compare(transition: Transition<'_>, settings: &Settings) -> Comparison {
     let patch = is_patch(&new.urn, &new.inputs);
 
     let consumed =
-        Consumed::by(&new.inputs, dependencies).filter(|consumed| !patch && !consumed.is_rolled_out_in(live));
+        Consumed::by(&new.inputs, dependencies).filter(|consumed| !patch && !consumed.is_rolled_out_in(&old.outputs));
     diff.update.extend(consumed.map(|consumed| Reason::ConfigChanged(consumed.names)));
     if !patch && is_unfinished_job(live) && Annotations::of(&new.inputs).replace_unready() {
         diff.replace.push(Reason::Unready);

@@ -12,7 +12,7 @@ use crate::detached::{Absence, Detached};
 use crate::live::{Contact, Live, is_unreachable};
 use crate::render::Renderer;
 use crate::scopes::Definitions;
-use crate::settings::{Settings, with_credentials_secret};
+use crate::settings::{CONTEXT_NAMESPACE, Settings, with_credentials_secret};
 
 /// The settings that decide where objects go.
 const DESTINATION: [&str; 5] = ["kubeconfig", "context", "cluster", "clusterIdentifier", "renderYamlToDirectory"];
@@ -86,7 +86,7 @@ impl ProviderHost for Host {
                 request.package
             )));
         }
-        let settings = self.settings(&request)?;
+        let mut settings = self.settings(&request)?;
         if settings.strict {
             // It is no argument of a `Provider`, so only a default provider gets it, from the stack's configuration.
             return Err(ProviderError::rejected(
@@ -94,42 +94,70 @@ impl ProviderHost for Host {
             ));
         }
         let definitions = self.definitions.clone();
-        let config = with_credentials_secret(request.config);
-        let started = |provider, switched| Ok(Started { provider, config, switched });
+        let mut config = with_credentials_secret(request.config);
+        let pinned =
+            request.previous_config.filter(|_| !request.resources.is_empty()).and_then(|it| it.get(CONTEXT_NAMESPACE));
+        config.extend(pinned.map(|namespace| (CONTEXT_NAMESPACE.to_owned(), namespace.clone())));
+        let renewed = request.renewed.iter().any(|setting| DESTINATION.contains(&setting.as_str()));
+        let may_switch = request.may_switch || renewed || identifier_changed(&settings, request.previous_config);
+        let started = |provider, config, switched| Ok(Started { provider, config, switched });
 
         let is_unknown = |key: &&str| request.config.get(*key).is_some_and(Value::contains_unknown);
         if DESTINATION.iter().any(is_unknown) && self.redirect.is_none() {
             request.reporter.info("the cluster is not known yet, so its objects are previewed without contacting it");
-            return started(Arc::new(Detached::new(Absence::Unknown, settings, definitions)), false);
+            return started(Arc::new(Detached::new(Absence::Unknown, settings, definitions)), config, false);
         }
         if let Some(directory) = settings.render_directory.clone() {
             let renderer = Renderer::new(directory, settings, definitions);
             let switched = renderer.is_new_to(request.resources);
-            return started(Arc::new(renderer), switched);
+            if switched && !may_switch && request.resources.iter().any(|resource| resource.uid.is_some()) {
+                return Err(ProviderError::rejected(
+                    "with `renderYamlToDirectory`, the objects that this provider has deployed would be deleted from their cluster. \
+                     To see their YAML, render from another stack. To go ahead, run `up` with --switch-cluster",
+                ));
+            }
+            return started(Arc::new(renderer), config, switched);
         }
 
         let cluster = self.connect(&settings, &request).await;
+        if let Some(cluster) = cluster.as_ref().ok().filter(|_| !request.config.contains_key("namespace")) {
+            settings.namespace = Some(pin_namespace(cluster, &mut config, request.reporter));
+        }
         let mut live = Live::new(cluster.clone(), settings.clone(), definitions.clone(), &request);
         live.namespace_is_unknown = is_unknown(&"namespace");
         if request.resources.is_empty() {
             // A provider may be used only for functions, so nothing is contacted before its first object.
             return match cluster {
                 Err(error) if settings.names_a_cluster() => Err(ProviderError::rejected(error.to_string())),
-                _ => started(Arc::new(live), false),
+                _ => started(Arc::new(live), config, false),
             };
         }
-        let may_switch = request.may_switch || identifier_changed(&settings, request.previous_config);
         match live.recognise(request.resources, may_switch).await {
-            Ok(Contact::Same) => started(Arc::new(live), false),
-            Ok(Contact::Switched) => started(Arc::new(live), true),
+            Ok(Contact::Same) => started(Arc::new(live), config, false),
+            Ok(Contact::Switched) => started(Arc::new(live), config, true),
             Ok(Contact::Refused(message)) => Err(out_of_reach(message)),
             Err(error) if is_unreachable(&error) && (settings.delete_unreachable || settings.skip_unreachable) => {
                 request.reporter.warn(format!("{error}; going on without it, as the provider's settings ask"));
-                started(Arc::new(Detached::new(Absence::Unreachable(error.to_string()), settings, definitions)), false)
+                let absence = Absence::Unreachable(error.to_string());
+                started(Arc::new(Detached::new(absence, settings, definitions)), config, false)
             }
             Err(error) => Err(out_of_reach(error.to_string())),
         }
     }
+}
+
+/// The context's namespace is a habit of one user, and must not move a stack's objects. The first one met stays.
+fn pin_namespace(cluster: &Cluster, config: &mut Map, reporter: &Reporter) -> String {
+    let current = cluster.context_namespace();
+    let pinned =
+        config.entry(CONTEXT_NAMESPACE.to_owned()).or_insert_with(|| current.into()).as_str().unwrap_or(current);
+    if pinned != current {
+        reporter.about(None).info(format!(
+            "objects that name no namespace stay in `{pinned}`, though the kubeconfig's context now names `{current}`. \
+             To move them, set the provider's `namespace`"
+        ));
+    }
+    pinned.to_owned()
 }
 
 fn out_of_reach(message: String) -> ProviderError {

@@ -15,7 +15,8 @@ use crate::inputs::{group_kind, metadata_text};
 use crate::outputs::DATA_REVISION;
 use crate::settings::Settings;
 
-const ANNOTATION: &str = "windlass/config-revision";
+/// It is ours whoever last wrote it, as `kubectl rollout undo` does.
+pub const ANNOTATION: &str = "windlass/config-revision";
 /// The keys under which a pod template names configuration, with its kind and the key that holds the name.
 const REFERENCES: [(&str, &str, &str); 7] = [
     ("configMap", "ConfigMap", "name"),

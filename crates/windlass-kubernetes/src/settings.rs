@@ -6,11 +6,14 @@ use std::time::Duration;
 use windlass_engine::ProviderError;
 use windlass_model::{Map, Value};
 
+/// Not the program's to set: the namespace that the kubeconfig's context named at first.
+pub const CONTEXT_NAMESPACE: &str = "__contextNamespace";
 /// Keys that ask for what we always do, or that matter only to features which refuse on their own.
 const WITHOUT_EFFECT: &[&str] = &[
     "version",
     "pluginDownloadURL",
     "__internal",
+    CONTEXT_NAMESPACE,
     "rejectUnknownResources",
     "suppressHelmHookWarnings",
     "helmReleaseSettings",

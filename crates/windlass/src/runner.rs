@@ -114,7 +114,7 @@ impl<'a> Runner<'a> {
         if let Stages::PreviewThenUpdate { confirm } = stages {
             let preview = self.stage(&operation, snapshot.clone(), None).await?;
             let noun = noun(&operation);
-            if confirm && !is_quiet(&preview) && !stdio::confirm(&format!("Do you want to perform this {noun}?"))? {
+            if confirm && !stdio::confirm(&format!("Do you want to perform this {noun}?"))? {
                 return Err(Error::Failed(format!("confirmation declined, not proceeding with the {noun}")));
             }
             has_secrets |= preview.outputs.contains_secret()
@@ -238,10 +238,4 @@ async fn record_ending(store: &StackStore, outcome: &Outcome) {
 
 fn ops(outcome: &Outcome) -> impl Iterator<Item = Op> {
     outcome.counts.iter().filter(|(_, count)| **count > 0).map(|(op, _)| *op)
-}
-
-/// Whether a preview shows nothing to confirm.
-fn is_quiet(preview: &Outcome) -> bool {
-    ops(preview).all(|op| matches!(op, Op::Same | Op::Read))
-        && preview.outputs.as_object() == Some(&preview.old_outputs)
 }

@@ -33,6 +33,8 @@ pub enum Propagation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deletion {
     Gone,
+    /// Gone, and another object has its name.
+    Supplanted,
     /// Accepted, but a finalizer or a grace period may still hold the object.
     Pending,
 }
@@ -98,7 +100,7 @@ impl Cluster {
         Ok(self.send_for_object(request).await?.1)
     }
 
-    /// Deletes the object with this UID. If its name now belongs to another object, or to none, it is `Gone`.
+    /// Deletes the object with this UID, and no other of its name.
     pub async fn delete(&self, object: &ObjectRef, uid: &str, propagation: Propagation) -> Result<Deletion> {
         if uid.is_empty() {
             return Err(Error::InvalidName { what: "UID", name: String::new() });
@@ -109,12 +111,11 @@ impl Cluster {
             Ok((_, answer)) if is_terminating(&answer) => Ok(Deletion::Pending),
             Ok(_) => Ok(Deletion::Gone),
             Err(error) => match error.latest() {
-                Error::NotFound { .. } | Error::NamespaceMissing { .. } | Error::UidMismatch { .. } => {
-                    Ok(Deletion::Gone)
-                }
+                Error::NotFound { .. } | Error::NamespaceMissing { .. } => Ok(Deletion::Gone),
+                Error::UidMismatch { .. } => Ok(Deletion::Supplanted),
                 // Older servers answer so for a namespace that is already terminating.
                 Error::Conflict { .. } => match self.get(object).await {
-                    Ok(Some(live)) if live["metadata"]["uid"] != uid => Ok(Deletion::Gone),
+                    Ok(Some(live)) if live["metadata"]["uid"] != uid => Ok(Deletion::Supplanted),
                     Ok(Some(live)) if is_terminating(&live) => Ok(Deletion::Pending),
                     Ok(None) => Ok(Deletion::Gone),
                     _ => Err(error),

@@ -13,9 +13,8 @@ mod remove;
 mod successor;
 mod write;
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
@@ -35,6 +34,7 @@ use crate::annotations::Annotations;
 use crate::inputs::{group_kind, metadata_text, text};
 use crate::scopes::Definitions;
 use crate::settings::Settings;
+use crate::token::is_patch;
 use crate::{invoke, outputs};
 use prefetch::Prefetch;
 
@@ -48,8 +48,6 @@ pub struct Live {
     manager: String,
     definitions: Arc<Definitions>,
     prefetch: Prefetch,
-    /// The object UIDs and managers that Patch resources have written in this run.
-    patched: Mutex<HashSet<(String, String)>>,
     said_validation_is_skipped: AtomicBool,
 }
 
@@ -77,7 +75,6 @@ impl Live {
             manager: format!("windlass-{stack_id}"),
             definitions,
             prefetch: Prefetch::new(request.resources),
-            patched: Mutex::default(),
             said_validation_is_skipped: AtomicBool::new(false),
         }
     }
@@ -132,6 +129,12 @@ impl Session {
 
 fn uid_of(object: &Json) -> Option<&str> {
     object["metadata"]["uid"].as_str()
+}
+
+/// What the engine tells entries apart by before it deletes one. A Patch is one manager's share of an object.
+fn entry_uid(resource: &Resource, object: &Json, manager: &str) -> Option<String> {
+    let uid = uid_of(object)?;
+    Some(if is_patch(&resource.urn, &resource.inputs) { format!("{uid}/{manager}") } else { uid.to_owned() })
 }
 
 fn is_terminating(object: &Json) -> bool {

@@ -8,7 +8,8 @@ use windlass_model::{FieldDrift, Map, PropertyPath, Resource, Role, Segment, Val
 
 use super::failure::read_failed;
 use super::identity::home_of;
-use super::{Live, Session, is_terminating, uid_of};
+use super::{Live, Session, entry_uid, is_terminating};
+use crate::annotations::{AUTONAMED, Annotations};
 use crate::inputs::{is_core, metadata_text, text};
 use crate::outputs::{self, DRIFTED, FIELD_MANAGER};
 
@@ -77,6 +78,9 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
         // Found afresh each time, since a removal moves the later items of a list.
         let (path, declared) = locate(&change.path, &inputs);
         let is_ignored = resource.options.ignore_changes.iter().any(|ignored| ignored.covers(&path));
+        // Without its mark, a generated name would be made up afresh, and the object replaced.
+        let is_mark = PropertyPath::of_keys(["metadata", "annotations", AUTONAMED]);
+        let holds_mark = declared && path.covers(&is_mark) && Annotations::of(&resource.inputs).autonamed();
         if is_ignored || (change.recorded.is_some() && !declared) {
             continue;
         }
@@ -94,6 +98,9 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
         });
         if recorded.is_some() {
             path.set(&mut inputs, live);
+            if holds_mark {
+                is_mark.set(&mut inputs, Some("true".into()));
+            }
             drifted.push(field);
         }
     }
@@ -108,7 +115,7 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
             PropertyPath::of_keys(["metadata", "managedFields"]).get(&private).is_some_and(|it| it.is_secret());
         private.insert(DRIFTED.into(), if keyed_by_secret { paths.into_secret() } else { paths });
     }
-    let uid = resource.uid.as_ref().and(uid_of(&live)).map(str::to_owned);
+    let uid = entry_uid(resource, &live, manager);
     (
         Found { key: resource.key.clone(), uid, outputs: outputs::from_live(live, &resource.inputs, &private), inputs },
         drift,

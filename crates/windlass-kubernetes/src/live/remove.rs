@@ -1,9 +1,7 @@
 //! Deletes an object, or takes a Patch resource's fields off one.
 
-use std::sync::PoisonError;
-
 use windlass_engine::{Deletion, ProviderError, Reporter};
-use windlass_kube::{Error, Propagation};
+use windlass_kube::{Error, Propagation, fields};
 use windlass_model::Resource;
 
 use super::failure::read_failed;
@@ -46,6 +44,9 @@ impl Live {
             .wherever_served(&resource.inputs, delete)
             .await
             .map_err(|error| self.write_failed(error, resource))?;
+        if deletion == Some(windlass_kube::Deletion::Supplanted) {
+            self.refuse_if_restored(session, resource).await?;
+        }
         let takes_time = owns_pods(resource) || matches!(text(&resource.inputs, "kind"), Some("Namespace" | "Pod"));
         Ok(match deletion {
             Some(windlass_kube::Deletion::Pending) if !(takes_time && annotations.skip_await()) => Deletion::Pending,
@@ -53,13 +54,21 @@ impl Live {
         })
     }
 
+    /// A restore from a backup gives our object a new UID. To take it for someone else's would leave it untracked.
+    async fn refuse_if_restored(&self, session: &Session, resource: &Resource) -> Result<(), ProviderError> {
+        match session.fetch(&resource.inputs).await.map_err(read_failed)? {
+            Some((target, live)) if fields::applied_by(&live, &self.manager).is_some() => {
+                Err(ProviderError::rejected(format!(
+                    "{target} has a new UID and still carries this stack's fields, as after a restore. Run `windlass refresh` first"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn unpatch(&self, session: &Session, patch: &Resource) -> Result<(), ProviderError> {
         let uid = metadata_text(&patch.outputs, "uid").unwrap_or_default();
         let manager = text(&patch.outputs, FIELD_MANAGER).unwrap_or_default();
-        // Its successor shares its manager, and so has taken its fields already.
-        if self.patched.lock().unwrap_or_else(PoisonError::into_inner).contains(&(uid.to_owned(), manager.to_owned())) {
-            return Ok(());
-        }
         let release = |target| async move { session.release(&target, Some(uid), manager).await };
         match session.wherever_served(&patch.inputs, release).await {
             Ok(_) | Err(Error::UidMismatch { .. } | Error::NotFound { .. } | Error::NamespaceMissing { .. }) => Ok(()),

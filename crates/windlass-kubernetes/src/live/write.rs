@@ -1,6 +1,6 @@
 //! Creates and updates, by server-side apply. A dry run takes the same path as the write that it stands for.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value as Json, json};
@@ -11,7 +11,7 @@ use windlass_model::{Map, Resource};
 use super::body::Body;
 use super::failure::read_failed;
 use super::observe::drifted_paths;
-use super::{Live, Session, is_terminating, uid_of};
+use super::{Live, Session, entry_uid, is_terminating, uid_of};
 use crate::annotations::Annotations;
 use crate::inputs::{group_kind, text};
 use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, SERVER};
@@ -106,19 +106,21 @@ impl Live {
         let manager = self.manager_for(new, Some(old));
         let old_manager = text(&old.outputs, FIELD_MANAGER).filter(|old_manager| *old_manager != manager);
 
-        let mut body = Body::of(new).consuming(dependencies, live);
+        let mut body = Body::of(new);
         if !new.options.ignore_changes.is_empty()
             && let Some(latest) = session.cluster.get(&target).await?
         {
             body = body.ignoring(&latest, old_manager.unwrap_or(&manager));
         }
-        let body = known(body.only_for(old.uid.as_deref()), &manager)?;
+        let uid = old.uid.as_deref().filter(|_| !is_patch(&new.urn, &new.inputs));
+        let body = known(body.consuming(dependencies, live).only_for(uid), &manager)?;
 
         let force = adopting || mode == Mode::ForcedDryRun || self.always_forces(new);
         let options = ApplyOptions { manager: &manager, force, dry_run: mode != Mode::Write };
         let drifted = drifted_paths(old);
         let is_ours = |conflict: &FieldConflict| {
             Some(conflict.manager.as_str()) == old_manager
+                || conflict.field.ends_with(rollout::ANNOTATION)
                 || drifted.iter().any(|path| path.contains_conflict(&conflict.field))
         };
         let mut object = match session.apply(&target, &body, options).await {
@@ -179,14 +181,12 @@ impl Live {
 
     async fn written(&self, session: &Session, new: &Resource, applied: Applied, mut private: Map) -> Written {
         let Applied { target, object, manager } = applied;
-        let mut uid = uid_of(&object).map(str::to_owned);
+        let uid = entry_uid(new, &object, &manager);
         let defines_kind = group_kind(&new.inputs).is_some_and(|kind| is_definition(&kind));
         if defines_kind {
             self.definitions.note(&new.inputs, true);
         }
         if is_patch(&new.urn, &new.inputs) {
-            let mut patched = self.patched.lock().unwrap_or_else(PoisonError::into_inner);
-            patched.extend(uid.take().map(|uid| (uid, manager.clone())));
             private.insert(CLUSTER.into(), session.identity.as_str().into());
         }
         private.extend([(FIELD_MANAGER.into(), manager.into()), (SERVER.into(), session.cluster.server().into())]);
