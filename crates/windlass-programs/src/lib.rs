@@ -2,6 +2,8 @@
 
 mod manifests;
 mod order;
+mod yaml;
 
 pub use manifests::{LoadError, Manifests};
 pub use order::OrderError;
+pub use yaml::{YamlError, YamlProgram};

@@ -14,6 +14,10 @@ pub enum LaunchError {
     BadManifest { path: PathBuf, problem: String },
     #[error("`{tool}` was not found, and this program needs it; install it and put it on PATH")]
     NoTool { tool: String },
+    #[error("the runtime option `binary` names `{0}`, which is no executable in the project, in GOPATH or on PATH")]
+    NoBinary(String),
+    #[error("the Go package in {0} is not a program: it must be `package main`")]
+    NoMainPackage(PathBuf),
     #[error("cannot run `{tool}`: {cause}")]
     Spawn { tool: String, cause: io::Error },
     #[error("`{command}` failed ({status}); its output says why")]

@@ -11,5 +11,5 @@ mod wire;
 
 pub use error::LaunchError;
 pub use program::{SdkProgram, install};
-pub use spec::{NodeOptions, ProgramSpec, PythonOptions, Runtime, RuntimeError};
+pub use spec::{GoOptions, NodeOptions, ProgramSpec, PythonOptions, Runtime, RuntimeError};
 pub use wire::PROTOCOL_DESCRIPTORS;

@@ -10,10 +10,10 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use windlass_engine::{Config, Monitor, Program, ProgramError, Reporter};
 
-use crate::language::{self, Ready, Site};
+use crate::language::{self, Ready, Site, go};
 use crate::monitor::Server;
 use crate::wire::ORGANIZATION;
-use crate::{LaunchError, ProgramSpec};
+use crate::{LaunchError, ProgramSpec, Runtime};
 
 /// What a launcher writes to its outcome file once the program has run to its end. Other text says why it has not.
 const FINISHED: &str = "finished";
@@ -24,7 +24,7 @@ const EXIT_DESCRIBED: i32 = 32;
 /// Linux refuses to start a process with a variable of more than 128 KiB.
 const MAX_VARIABLE_BYTES: usize = 120 << 10;
 
-/// A TypeScript, JavaScript or Python program.
+/// A TypeScript, JavaScript, Python or Go program.
 pub struct SdkProgram {
     spec: ProgramSpec,
     /// An update that follows its preview does not install or type-check again.
@@ -61,7 +61,8 @@ impl SdkProgram {
         let server = Server::start(monitor.clone(), &site.folder).map_err(LaunchError::Listen)?;
         let outcome_file = site.scratch().join("outcome");
         let voucher_file = site.scratch().join(VOUCHER_FILE);
-        server.vouch_with(move || voucher_file.exists());
+        let signal_is_proof = matches!(ready, Ready::Go(_));
+        server.vouch_with(move || signal_is_proof || voucher_file.exists());
         let mut command = ready.command(&site)?;
         instruct(&mut command, &site, monitor, &server, &outcome_file);
         let status = site.status(command).await.map_err(|error| match error {
@@ -70,9 +71,14 @@ impl SdkProgram {
             }
             other => other,
         })?;
+        let outcome = match ready {
+            Ready::Go(_) if server.has_signalled() => FINISHED.to_owned(),
+            Ready::Go(_) if status.success() => go::UNSIGNALLED.to_owned(),
+            _ => std::fs::read_to_string(outcome_file).unwrap_or_default(),
+        };
         Ok(Ending {
             status,
-            outcome: std::fs::read_to_string(outcome_file).unwrap_or_default(),
+            outcome,
             reported_error: server.has_reported_error(),
             heard_everything: server.heard_everything(),
         })
@@ -103,6 +109,9 @@ fn instruct(command: &mut Command, site: &Site<'_>, monitor: &Monitor, server: &
     command.envs(parts.iter().enumerate().map(|(index, part)| (format!("WINDLASS_LAUNCH_CONFIG_{index}"), part)));
     command.env("PULUMI_CONFIG", if parts.len() == 1 { &config } else { "{}" });
     command.env("PULUMI_CONFIG_SECRET_KEYS", json!(secret_keys).to_string());
+    if matches!(site.runtime(), Runtime::Go(_)) {
+        go::instruct(command, monitor, server.address, &config);
+    }
 
     // gRPC clients would send even loopback traffic, secrets and all, to the user's HTTP proxy.
     let mut unproxied = site.var("no_grpc_proxy").or_else(|| site.var("no_proxy")).unwrap_or_default();
@@ -135,7 +144,7 @@ struct Ending {
 
 impl Ending {
     /// Success lets the engine delete, so it takes the word of the process, the launcher and the server together.
-    /// The SDK's shutdown signal is no proof: Node sends it when a program is stuck on a promise, too.
+    /// Outside Go, the SDK's shutdown signal is no proof: Node sends it when a program is stuck on a promise, too.
     fn verdict(self) -> Result<(), ProgramError> {
         let failed = |message: &str| Err(ProgramError::Failed(message.to_owned()));
         match (self.status.code(), self.outcome.as_str()) {

@@ -20,6 +20,16 @@ pub struct ProgramSpec {
 pub enum Runtime {
     Node(NodeOptions),
     Python(PythonOptions),
+    Go(GoOptions),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GoOptions {
+    /// Without a target, the build goes to a temporary folder.
+    Built {
+        target: Option<String>,
+    },
+    Prebuilt(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,12 +66,14 @@ pub(crate) enum Toolchain {
 
 #[derive(Debug, thiserror::Error)]
 pub enum RuntimeError {
-    #[error("the runtime `{0}` is not supported: Windlass runs `nodejs` and `python` programs")]
+    #[error("the runtime `{0}` is not supported: Windlass runs `nodejs`, `python`, `go` and `yaml` programs")]
     Unsupported(String),
     #[error("the `{runtime}` runtime has no option `{option}`; its options are {known}")]
     UnknownOption { runtime: &'static str, option: String, known: &'static str },
     #[error("the runtime option `{option}` must be {expected}, not {found}")]
     BadOption { option: &'static str, expected: String, found: Value },
+    #[error("the runtime options `binary` and `buildTarget` exclude each other")]
+    BinaryAndBuildTarget,
 }
 
 impl Runtime {
@@ -88,6 +100,15 @@ impl Runtime {
                 };
                 options.finish("python", "virtualenv, toolchain and typechecker")?;
                 Ok(Self::Python(python))
+            }
+            "go" => {
+                let go = match (options.text("binary")?, options.text("buildTarget")?) {
+                    (Some(_), Some(_)) => return Err(RuntimeError::BinaryAndBuildTarget),
+                    (Some(binary), None) => GoOptions::Prebuilt(binary),
+                    (None, target) => GoOptions::Built { target },
+                };
+                options.finish("go", "binary and buildTarget")?;
+                Ok(Self::Go(go))
             }
             other => Err(RuntimeError::Unsupported(other.to_owned())),
         }
@@ -164,7 +185,8 @@ mod tests {
 
     #[test]
     fn what_we_lack_is_named() {
-        assert!(parse("go", json!({})).unwrap_err().contains("`go` is not supported"));
+        assert!(parse("java", json!({})).unwrap_err().contains("`java` is not supported"));
+        assert!(parse("go", json!({"binary": "a", "buildTarget": "b"})).unwrap_err().contains("exclude each other"));
         assert!(parse("python", json!({"venv": "x"})).unwrap_err().contains("no option `venv`"));
         assert_eq!(
             parse("python", json!({"toolchain": "conda"})).unwrap_err(),

@@ -41,6 +41,8 @@ pub enum Error {
     #[error(transparent)]
     Manifests(#[from] windlass_programs::LoadError),
     #[error(transparent)]
+    Yaml(#[from] windlass_programs::YamlError),
+    #[error(transparent)]
     State(#[from] StateError),
     #[error(transparent)]
     Secret(#[from] SecretError),

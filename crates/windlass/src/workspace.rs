@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::{env, fs, io};
 
 use windlass_engine::Config;
+use windlass_programs::YamlProgram;
 use windlass_pulumi::project::Project;
 use windlass_pulumi::{ProgramSpec, Runtime};
 use windlass_state::{Backend, Keyring, StackName, find_pulumi_stack};
@@ -17,6 +18,7 @@ use crate::{display, env_vars, passphrase};
 
 /// The only organization that a self-managed Pulumi backend has.
 pub const ORGANIZATION: &str = "organization";
+pub const YAML_RUNTIME: &str = "yaml";
 const DEFAULT_APP_STACK: &str = "default";
 
 pub struct Workspace {
@@ -233,6 +235,17 @@ impl Workspace {
         }
         remove(project.stack_file_path(stack.stack()))
     }
+}
+
+/// `None` if the project runs on an SDK.
+pub fn yaml_program(project: &Project) -> Result<Option<YamlProgram>, Error> {
+    if project.runtime.as_deref() != Some(YAML_RUNTIME) {
+        return Ok(None);
+    }
+    if let Some(option) = project.runtime_options.keys().next() {
+        return Err(Error::Failed(format!("the option `{option}` of the `yaml` runtime is not supported")));
+    }
+    Ok(Some(YamlProgram::load(&project.name, project.root(), project.main.as_deref())?))
 }
 
 pub fn program_spec(project: &Project) -> Result<ProgramSpec, Error> {

@@ -1,5 +1,6 @@
 //! What each language needs before its program can start: dependencies, and a command line.
 
+pub(crate) mod go;
 mod guard;
 mod node;
 mod node_packages;
@@ -25,12 +26,14 @@ enum Install {
 pub(crate) enum Ready {
     Node(NodeOptions),
     Python(python::Interpreter),
+    Go(go::Executable),
 }
 
 pub(crate) async fn install(site: &Site<'_>) -> Result<(), LaunchError> {
     match site.runtime() {
         Runtime::Node(options) => node_packages::install(site, options, Install::Always).await,
         Runtime::Python(options) => python::install(site, options, Install::Always).await.map(drop),
+        Runtime::Go(options) => go::install(site, options).await,
     }
 }
 
@@ -41,15 +44,17 @@ pub(crate) async fn prepare(site: &Site<'_>) -> Result<Ready, LaunchError> {
             Ok(Ready::Node(options.clone()))
         }
         Runtime::Python(options) => python::prepare(site, options).await.map(Ready::Python),
+        Runtime::Go(options) => go::prepare(site, options).await.map(Ready::Go),
     }
 }
 
 impl Ready {
-    /// The command that starts our launcher, which then reads its instructions from the environment.
+    /// The command that starts our launcher, or a Go program itself, which then reads its instructions from the environment.
     pub fn command(&self, site: &Site<'_>) -> Result<Command, LaunchError> {
         match self {
             Self::Node(options) => node::command(site, options),
             Self::Python(interpreter) => python::command(site, interpreter),
+            Self::Go(executable) => Ok(go::command(site, executable)),
         }
     }
 }

@@ -37,6 +37,7 @@ pub(crate) struct Server {
 struct Session {
     peer: Arc<Peer>,
     stack: OnceLock<Urn>,
+    signalled: AtomicBool,
     /// An error has been reported, by the program, the engine or us.
     failed: AtomicBool,
     /// Requests that are under way or were abandoned.
@@ -53,6 +54,7 @@ impl Server {
         let session = Arc::new(Session {
             peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),
+            signalled: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
             has_hooks: AtomicBool::new(false),
@@ -74,6 +76,11 @@ impl Server {
 
     pub fn has_reported_error(&self) -> bool {
         self.session.has_failed()
+    }
+
+    /// Whether the program has said that it is shutting down.
+    pub fn has_signalled(&self) -> bool {
+        self.session.signalled.load(Ordering::SeqCst)
     }
 
     /// Whether the program registered its stack, and every request of its was answered.

@@ -232,6 +232,7 @@ impl ResourceMonitor for Session {
     }
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<Empty>) -> Reply<Empty> {
+        self.signalled.store(true, Ordering::SeqCst);
         if self.must_complete_alive() {
             self.peer.monitor.complete().await;
         }

@@ -2,18 +2,11 @@
 
 use jiff::civil::Date;
 use serde_json::Value as Json;
-use windlass_model::Value;
+use windlass_model::plain_scalar;
 
 /// `None` for the infinities and NaN, which JSON cannot hold.
 pub fn resolve(text: &str) -> Option<Json> {
-    Some(match text {
-        "" | "~" | "null" | "Null" | "NULL" => Json::Null,
-        "true" | "True" | "TRUE" => true.into(),
-        "false" | "False" | "FALSE" => false.into(),
-        ".nan" | ".NaN" | ".NAN" => return None,
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => return None,
-        _ => timestamp(text).map(Json::String).or_else(|| number(text)).unwrap_or_else(|| text.into()),
-    })
+    timestamp(text).map(Json::String).or_else(|| plain_scalar(text))
 }
 
 /// Whether every YAML reader takes `text` for this same string without quotes.
@@ -23,24 +16,6 @@ pub fn can_be_plain(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:+=@".contains(c))
         && !text.ends_with(':')
         && !WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
-}
-
-fn number(text: &str) -> Option<Json> {
-    let digits = match text.chars().next()? {
-        '0'..='9' | '+' | '-' => text.replace('_', ""),
-        '.' => text.to_owned(),
-        _ => return None,
-    };
-    integer(&digits).or_else(|| Value::from_f64(digits.parse().ok()?)?.to_json())
-}
-
-fn integer(text: &str) -> Option<Json> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
-    let (radix, digits) = [(16, "0x"), (2, "0b"), (8, "0o"), (8, "0"), (10, "")]
-        .into_iter()
-        .find_map(|(radix, prefix)| Some((radix, unsigned.strip_prefix(prefix)?)))?;
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    if text.starts_with('-') { 0i64.checked_sub_unsigned(magnitude).map(Json::from) } else { Some(magnitude.into()) }
 }
 
 /// A date or time reaches the program as Go prints it: `2024-01-02 00:00:00 +0000 UTC`.

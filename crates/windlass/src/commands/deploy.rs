@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use windlass_engine::Operation;
-use windlass_programs::Manifests;
+use windlass_programs::{Manifests, YamlProgram};
 use windlass_pulumi::SdkProgram;
 use windlass_sandbox::Version;
 use windlass_state::{Backend, StackName};
@@ -16,7 +16,7 @@ use crate::args::{Approval, RunArgs, Target};
 use crate::error::Error;
 use crate::runner::{Runner, Stages, State};
 use crate::stdio::Console;
-use crate::workspace::{Workspace, program_spec};
+use crate::workspace::{Workspace, program_spec, yaml_program};
 use crate::{display, env_vars, passphrase};
 
 /// The stack's name in a rehearsal when none is named or selected.
@@ -91,13 +91,18 @@ impl RefreshFirst {
 /// What `preview` and `up` run.
 enum Source {
     Manifests(Manifests),
+    Yaml(YamlProgram),
     Project(windlass_pulumi::ProgramSpec),
 }
 
 impl Source {
     fn load(workspace: &Workspace, stack: &StackName, target: &Target) -> Result<Self, Error> {
         if !workspace.is_app() {
-            return Ok(Self::Project(program_spec(workspace.require_project_of(stack)?)?));
+            let project = workspace.require_project_of(stack)?;
+            return Ok(match yaml_program(project)? {
+                Some(program) => Self::Yaml(program),
+                None => Self::Project(program_spec(project)?),
+            });
         }
         if target.manifests.is_empty() {
             return Err(Error::Usage("--app needs --manifests PATH, which says what to deploy".to_owned()));
@@ -107,11 +112,13 @@ impl Source {
 
     fn has_secrets(&self) -> bool {
         matches!(self, Self::Manifests(manifests) if manifests.has_secrets())
+            || matches!(self, Self::Yaml(program) if program.has_secrets())
     }
 
     fn into_update(self, kubeconfig: Option<&Path>) -> Operation {
         match self {
             Self::Manifests(manifests) => Operation::Update(Arc::new(manifests)),
+            Self::Yaml(program) => Operation::Update(Arc::new(program)),
             Self::Project(mut spec) => {
                 spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
                 Operation::Update(Arc::new(SdkProgram::new(spec)))

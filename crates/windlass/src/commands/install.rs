@@ -6,7 +6,7 @@ use crate::args::Target;
 use crate::display::{self, ColorChoice, Display};
 use crate::error::Error;
 use crate::interrupt;
-use crate::workspace::{Workspace, program_spec};
+use crate::workspace::{Workspace, YAML_RUNTIME, program_spec};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +16,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<(), Error> {
-    let spec = program_spec(Workspace::new(&Target::default())?.project()?)?;
+    let workspace = Workspace::new(&Target::default())?;
+    if workspace.project()?.runtime.as_deref() == Some(YAML_RUNTIME) {
+        display::print_note("A YAML program has no dependencies to install.");
+        return Ok(());
+    }
+    let spec = program_spec(workspace.project()?)?;
     if args.no_dependencies {
         display::print_note("There is nothing else to install: the Kubernetes provider is built in.");
         return Ok(());
