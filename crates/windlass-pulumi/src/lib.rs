@@ -3,6 +3,7 @@
 mod error;
 mod language;
 mod monitor;
+pub mod plugin;
 mod process;
 mod program;
 pub mod project;

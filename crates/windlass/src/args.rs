@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
-use crate::commands::{config, deploy, import, install, login, sandbox, stack};
+use crate::commands::{config, deploy, import, install, login, plugin, sandbox, stack};
 use crate::env_vars;
 
 #[derive(Parser)]
@@ -50,6 +50,8 @@ pub enum Command {
     Logout(login::LogoutArgs),
     /// Install the program's dependencies
     Install(install::Args),
+    /// Install, list and remove the plugins of other providers
+    Plugin(plugin::Args),
     /// Run a local Kubernetes control plane with a simulated node
     Sandbox(sandbox::Args),
     /// Print the version

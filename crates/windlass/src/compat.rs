@@ -77,7 +77,7 @@ const COMMANDS: &[(&str, &str)] = &[
     (
         "",
         "about api cancel completion console convert deployment do env gen-completion insights logs neo \
-         new org package plugin policy project schema state template watch whoami",
+         new org package policy project schema state template watch whoami",
     ),
     ("stack", "drift get graph import migrate rename schedule tag unselect webhook"),
     ("config", "copy cp env refresh remove-all rm-all set-all"),
@@ -174,7 +174,6 @@ fn check(matches: &ArgMatches, path: &str) -> Result<(), Error> {
         "cancel" => {
             "; a stack's lock ends with the process that holds it, or a remote one within seconds of it".to_owned()
         }
-        "plugin" => "; the Kubernetes provider is built in".to_owned(),
         _ => String::new(),
     };
     Err(Error::Usage(format!("Pulumi's `{}` command is not supported{hint}", join(path, name))))

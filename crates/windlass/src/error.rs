@@ -39,6 +39,8 @@ pub enum Error {
     #[error(transparent)]
     Launch(#[from] windlass_pulumi::LaunchError),
     #[error(transparent)]
+    Plugin(#[from] windlass_pulumi::plugin::PluginError),
+    #[error(transparent)]
     Manifests(#[from] windlass_programs::LoadError),
     #[error(transparent)]
     Yaml(#[from] windlass_programs::YamlError),

@@ -10,6 +10,7 @@ mod error;
 mod interrupt;
 mod location;
 mod passphrase;
+mod providers;
 mod runner;
 mod stdio;
 mod workspace;
@@ -61,6 +62,7 @@ fn run() -> Result<(), Error> {
         Command::Logout(args) => commands::login::logout(args),
         Command::Config(args) => commands::config::run(args, &console),
         Command::Install(args) => block_on(commands::install::run(args)),
+        Command::Plugin(args) => block_on(commands::plugin::run(args, &console)),
         Command::Sandbox(args) => Ok(commands::sandbox::run(args)?),
         Command::Version => stdio::write_line(concat!("v", env!("CARGO_PKG_VERSION"))),
     }

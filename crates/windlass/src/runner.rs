@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
+use windlass_pulumi::plugin::{PluginHost, Surroundings};
 use windlass_state::{Backend, Ending, Error as StateError, Keyring, StackName, StackStore};
 
 use crate::args::{Approval, RunArgs};
 use crate::display::{self, ColorChoice, Display, Kind};
 use crate::error::Error;
 use crate::interrupt;
+use crate::providers::Providers;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
 
@@ -49,6 +52,7 @@ pub struct Runner<'a> {
     /// The kubeconfig that every Kubernetes provider must use.
     pub redirect: Option<PathBuf>,
     config: Config,
+    surroundings: Surroundings,
     args: &'a RunArgs,
     console: &'a Console,
 }
@@ -72,7 +76,9 @@ impl<'a> Runner<'a> {
     ) -> Result<Self, Error> {
         let (backend, keyring) = (workspace.backend()?, workspace.keyring(&stack, console));
         let (config, salt) = workspace.config(&stack, &keyring)?;
-        Ok(Self::with_state(stack, State { backend, keyring, salt, made_on_first_use: false }, config, args, console))
+        let surroundings = workspace.project_of(&stack).map(Surroundings::of).unwrap_or_default();
+        let state = State { backend, keyring, salt, made_on_first_use: false };
+        Ok(Self { surroundings, ..Self::with_state(stack, state, config, args, console) })
     }
 
     pub fn with_state(
@@ -86,7 +92,18 @@ impl<'a> Runner<'a> {
             config.insert("kubernetes:namespace".to_owned(), Value::String(namespace.clone()));
         }
         let (refresh, expect_no_changes, has_secrets, redirect) = (false, false, false, None);
-        Self { stack, state, config, refresh, expect_no_changes, has_secrets, redirect, args, console }
+        Self {
+            stack,
+            state,
+            config,
+            refresh,
+            expect_no_changes,
+            has_secrets,
+            redirect,
+            surroundings: Surroundings::default(),
+            args,
+            console,
+        }
     }
 
     /// The outcome of the last stage, if all of them succeeded.
@@ -138,11 +155,12 @@ impl<'a> Runner<'a> {
         let (reporter, display) = Display::start(self.display_options(operation, preview));
         self.console.share_with(display.suspender());
         reporter.conceal(self.config.values());
-        let settings = self.settings();
+        let (settings, providers) = self.settings();
         let token = settings.interrupt.clone();
         let run = async {
             let journal = store.as_deref_mut().map(|store| store as &mut dyn Store);
             let outcome = windlass_engine::run(operation.clone(), settings, snapshot, journal, reporter).await;
+            providers.shut_down().await;
             display.finish(&outcome).await;
             if let Some(store) = &store {
                 record_ending(store, &outcome).await;
@@ -166,10 +184,16 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn settings(&self) -> Settings {
+    fn settings(&self) -> (Settings, Arc<Providers>) {
         let parallel = usize::try_from(self.args.parallel).ok().filter(|&limit| limit > 0).unwrap_or(UNLIMITED);
-        let providers = Arc::new(Host::new(HostOptions { parallel, redirect: self.redirect.clone() }));
-        Settings {
+        let interrupt = CancellationToken::new();
+        let plugins = || PluginHost::new(self.surroundings.clone(), self.config.clone(), interrupt.clone());
+        let providers = Arc::new(Providers {
+            kubernetes: Host::new(HostOptions { parallel, redirect: self.redirect.clone() }),
+            plugins: self.redirect.is_none().then(plugins),
+        });
+        let settings = Settings {
+            interrupt,
             config: self.config.clone(),
             parallel,
             refresh: self.refresh,
@@ -178,8 +202,9 @@ impl<'a> Runner<'a> {
             continue_on_error: self.args.continue_on_error,
             allow_cascade: self.args.allow_cascade,
             rehearsal: self.redirect.is_some(),
-            ..Settings::new(self.stack.project(), self.stack.stack(), providers)
-        }
+            ..Settings::new(self.stack.project(), self.stack.stack(), providers.clone())
+        };
+        (settings, providers)
     }
 
     fn display_options(&self, operation: &Operation, preview: bool) -> display::Options {

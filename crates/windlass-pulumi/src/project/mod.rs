@@ -5,6 +5,7 @@ mod declaration;
 mod document;
 mod edit;
 mod key;
+mod plugins;
 mod scalar;
 mod stack_file;
 
@@ -17,6 +18,7 @@ pub use config::{ConfigValue, StackConfig};
 use declaration::Declaration;
 use document::Document;
 pub use key::ConfigKey;
+pub(crate) use plugins::{LocalPlugin, plugin_manifest, plugin_runtime};
 pub use stack_file::StackFile;
 
 type JsonMap = serde_json::Map<String, Json>;
@@ -49,6 +51,7 @@ pub struct Project {
     pub backend_url: Option<String>,
     pub always_refresh: bool,
     pub required_pulumi_version: Option<String>,
+    pub(crate) plugins: Vec<LocalPlugin>,
     path: PathBuf,
     stack_config_dir: Option<String>,
     declarations: Vec<Declaration>,
@@ -68,12 +71,6 @@ impl Project {
             let problem = "a project's name is 1 to 100 letters, digits, hyphens, underscores and periods";
             return Err(document.error(&["name"], problem));
         }
-        for key in ["plugins", "packages"] {
-            if document.has_content(&[key]) {
-                let problem = format!("`{key}` is not supported: Windlass runs only its built-in Kubernetes provider");
-                return Err(document.error(&[key], problem));
-            }
-        }
         let (runtime, runtime_options) = match document.get(&["runtime"]) {
             Some(Json::Object(_)) => (document.string(&["runtime", "name"])?, document.map(&["runtime", "options"])?),
             _ => (document.string(&["runtime"])?, JsonMap::new()),
@@ -91,6 +88,7 @@ impl Project {
             backend_url: document.string(&["backend", "url"])?,
             always_refresh: always_refresh(document)?,
             required_pulumi_version: document.string(&["requiredPulumiVersion"])?,
+            plugins: plugins::read_all(document)?,
             path: document.path.clone(),
             stack_config_dir: document.string(&["stackConfigDir"])?.or(legacy_dir),
             declarations,

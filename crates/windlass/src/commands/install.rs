@@ -10,7 +10,7 @@ use crate::workspace::{Workspace, YAML_RUNTIME, program_spec};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Pulumi's way to install only plugins, of which Windlass needs none
+    /// Pulumi's way to install only plugins, which Windlass does when it first needs each
     #[arg(long, hide = true)]
     no_dependencies: bool,
 }
@@ -23,7 +23,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     let spec = program_spec(workspace.project()?)?;
     if args.no_dependencies {
-        display::print_note("There is nothing else to install: the Kubernetes provider is built in.");
+        display::print_note("There is nothing else to install: a run downloads each plugin when it first needs it.");
         return Ok(());
     }
     let (reporter, display) = Display::start(display::Options { color: ColorChoice::global(), ..Default::default() });

@@ -12,6 +12,7 @@ mod example;
 mod go;
 mod lifecycle;
 mod manifests;
+mod plugins;
 mod programs;
 mod provider;
 mod resilience;

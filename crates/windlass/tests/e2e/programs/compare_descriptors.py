@@ -4,7 +4,7 @@ import json
 import sys
 
 from google.protobuf import descriptor_pb2, descriptor_pool
-from pulumi.runtime.proto import callback_pb2, engine_pb2, resource_pb2
+from pulumi.runtime.proto import callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2, status_pb2
 
 differences = []
 visited = set()
@@ -38,7 +38,7 @@ files = descriptor_pb2.FileDescriptorSet.FromString(sys.stdin.buffer.read()).fil
 for file in files:
     pool.Add(file)
 
-for module in (callback_pb2, engine_pb2, resource_pb2):
+for module in (callback_pb2, engine_pb2, provider_pb2, resource_pb2):
     for service in module.DESCRIPTOR.services_by_name.values():
         for method in pool.FindServiceByName(service.full_name).methods:
             counterpart = service.methods_by_name[method.name]
@@ -49,6 +49,15 @@ for module in (callback_pb2, engine_pb2, resource_pb2):
 for kind in ("Transform", "TransformInvoke", "ResourceHook", "ErrorHook"):
     for name in (f"{kind}Request", f"{kind}Response"):
         compare_message(pool.FindMessageTypeByName(f"pulumirpc.{name}"), getattr(resource_pb2, name).DESCRIPTOR)
+
+# A failed request carries these in its trailer.
+for theirs in (
+    status_pb2.Status,
+    provider_pb2.ErrorResourceInitFailed,
+    provider_pb2.ConfigureErrorMissingKeys,
+    errors_pb2.InputPropertiesError,
+):
+    compare_message(pool.FindMessageTypeByName(f"pulumirpc.{theirs.DESCRIPTOR.name}"), theirs.DESCRIPTOR)
 
 declared = {message.name for file in files for message in file.message_type}
 json.dump({"differences": differences, "unvisited": sorted(declared - visited)}, sys.stdout)

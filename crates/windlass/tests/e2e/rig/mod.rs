@@ -32,7 +32,7 @@ pub use api::{Api, Reply};
 pub use audit::{Audited, Mark};
 pub use cluster::{Cluster, Namespace, sandbox_options, start_sandbox, unique};
 pub use kubeconfig::Kubeconfig;
-pub use net::ClientAuthority;
+pub use net::{ClientAuthority, Port, Tls, whole};
 pub use process::{Output, Process};
 pub use relay::{Action, Relay, Relayed};
 pub use tunnel::Tunnel;

@@ -41,6 +41,8 @@ impl Workspace {
         workspace.set_env("WINDLASS_HOME", workspace.windlass_home());
         workspace.set_env("KUBECONFIG", workspace.kubeconfig_path());
         workspace.set_env("WINDLASS_CACHE", windlass_sandbox::default_cache().unwrap());
+        // No plugin is ever fetched from a real host: a test that wants one names a server of its own.
+        workspace.set_env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".*=nowhere://");
         workspace.set_env("PULUMI_CONFIG_PASSPHRASE", Self::PASSPHRASE);
         workspace
     }

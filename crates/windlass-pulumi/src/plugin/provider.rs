@@ -1,0 +1,384 @@
+//! A configured plugin as a provider of the engine's.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use windlass_engine::{
+    Called, Checked, Deletion, Diff, Found, Identity, Invocation, Monitor, NotReady, Observation, Provider,
+    ProviderError, Registered, Registration, Reporter, StartRequest, Transition, Written,
+};
+use windlass_model::{Map, Resource, Stage, Urn, carry_secrets};
+
+use super::configure::Capabilities;
+use super::connection::Connection;
+use super::diff::{self, CODE, Sides};
+use super::failure::{Failure, accepted};
+use crate::monitor::Server;
+use crate::wire::proto;
+
+pub(super) struct Plugin {
+    pub connection: Connection,
+    pub capabilities: Capabilities,
+    /// Where it runs.
+    pub folder: PathBuf,
+    urn: Urn,
+    config: Map,
+    preview: bool,
+    refresh: bool,
+    /// Its code travels in each resource's properties.
+    dynamic: bool,
+    memory: Mutex<Memory>,
+}
+
+/// What one request leaves for a later one.
+#[derive(Default)]
+pub(super) struct Memory {
+    /// Why what has just been written failed to initialise.
+    init_failures: HashMap<Urn, String>,
+    imports: HashMap<Urn, Import>,
+    /// Where the plugin registers the children of its components.
+    pub monitor: Option<Server>,
+}
+
+#[derive(Clone)]
+struct Import {
+    /// Many providers import by one name and then go by another.
+    id: String,
+    differs: bool,
+}
+
+/// An object as the plugin has read it.
+struct Live {
+    id: String,
+    /// Not every plugin can tell.
+    inputs: Option<Map>,
+    outputs: Map,
+    unready: Option<String>,
+}
+
+impl Plugin {
+    pub fn new(
+        connection: Connection,
+        capabilities: Capabilities,
+        request: &StartRequest<'_>,
+        config: Map,
+        dynamic: bool,
+        folder: PathBuf,
+    ) -> Self {
+        let (urn, preview, refresh) = (request.urn.clone(), request.preview, request.refresh);
+        Self { connection, capabilities, folder, urn, config, preview, refresh, dynamic, memory: Mutex::default() }
+    }
+
+    pub async fn close(&self) {
+        self.connection.cancel().await;
+        // It holds the run, which holds this.
+        self.memory().monitor = None;
+    }
+
+    pub fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn encode(&self, properties: &Map) -> Option<proto::Struct> {
+        self.connection.encode(properties, self.capabilities)
+    }
+
+    /// What is named like a secret in any of `sources` is secret too.
+    fn decode(&self, wire: Option<proto::Struct>, sources: &[&Map]) -> Result<Map, ProviderError> {
+        let mut properties = self.connection.decode(wire)?;
+        sources.iter().for_each(|source| carry_secrets(source, &mut properties));
+        Ok(properties)
+    }
+
+    /// A dynamic provider looks for its code in the state, which lacks it before an import and after a failed create.
+    fn with_code(&self, state: &Map, inputs: &Map) -> Map {
+        let code = inputs.get_key_value(CODE).filter(|_| self.dynamic);
+        code.into_iter().chain(state).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    fn id_of(&self, transition: Transition<'_>) -> String {
+        let imported = self.memory().imports.get(&transition.new.urn).filter(|_| transition.adopting).cloned();
+        imported.map(|import| import.id).or_else(|| transition.old.id.clone()).unwrap_or_default()
+    }
+
+    async fn send_create(&self, new: &Resource) -> Result<proto::CreateResponse, Failure> {
+        let request = proto::CreateRequest {
+            urn: new.urn.to_string(),
+            r#type: new.urn.type_token().into(),
+            name: new.urn.name().into(),
+            properties: self.encode(&new.inputs),
+            timeout: seconds(new.options.timeouts.create),
+            preview: self.preview,
+        };
+        self.connection.send(async |mut client| client.create(request).await).await
+    }
+
+    async fn send_update(&self, transition: Transition<'_>) -> Result<Option<proto::Struct>, Failure> {
+        let Transition { old, new, live, .. } = transition;
+        let request = proto::UpdateRequest {
+            urn: new.urn.to_string(),
+            r#type: new.urn.type_token().into(),
+            name: new.urn.name().into(),
+            id: self.id_of(transition),
+            old_inputs: self.encode(&old.inputs),
+            olds: self.encode(live.unwrap_or(&old.outputs)),
+            news: self.encode(&new.inputs),
+            ignore_changes: new.options.ignore_changes.iter().map(ToString::to_string).collect(),
+            timeout: seconds(new.options.timeouts.update),
+            preview: self.preview,
+        };
+        Ok(self.connection.send(async |mut client| client.update(request).await).await?.properties)
+    }
+
+    /// The object exists, so whatever else went wrong is left for [`Provider::await_ready`] to report.
+    fn written(&self, urn: &Urn, id: String, wire: Option<proto::Struct>, mut faults: Vec<String>) -> Written {
+        let outputs = self.connection.decode(wire).unwrap_or_else(|error| {
+            faults.push(error.message);
+            Map::new()
+        });
+        if !faults.is_empty() {
+            self.memory().init_failures.insert(urn.clone(), faults.join("\n"));
+        }
+        Written { id, uid: None, outputs, ready: faults.is_empty() }
+    }
+
+    async fn send_read(&self, urn: &Urn, id: &str, inputs: &Map, state: &Map) -> Result<Option<Live>, ProviderError> {
+        let request = proto::ReadRequest {
+            urn: urn.to_string(),
+            r#type: urn.type_token().into(),
+            name: urn.name().into(),
+            id: id.to_owned(),
+            inputs: self.encode(inputs).filter(|_| !inputs.is_empty()),
+            properties: self.encode(state),
+        };
+        let (reply, unready) = match self.connection.send(async |mut client| client.read(request).await).await {
+            Ok(reply) if reply.id.is_empty() => return Ok(None),
+            Ok(reply) => (reply, None),
+            Err(failure) => {
+                let proto::ErrorResourceInitFailed { inputs, properties, reasons, .. } =
+                    failure.init_failure().ok_or(failure)?;
+                (proto::ReadResponse { id: id.to_owned(), inputs, properties }, Some(reasons.join("\n")))
+            }
+        };
+        Ok(Some(Live {
+            id: reply.id,
+            inputs: Some(self.decode(reply.inputs, &[inputs])?).filter(|inputs| !inputs.is_empty()),
+            outputs: self.decode(reply.properties, &[inputs, state])?,
+            unready,
+        }))
+    }
+}
+
+#[async_trait]
+impl Provider for Plugin {
+    async fn check(
+        &self,
+        urn: &Urn,
+        old: Option<&Resource>,
+        inputs: Map,
+        _: &Reporter,
+    ) -> Result<Checked, ProviderError> {
+        let request = proto::CheckRequest {
+            urn: urn.to_string(),
+            r#type: urn.type_token().into(),
+            name: urn.name().into(),
+            olds: self.encode(old.map_or(&Map::new(), |old| &old.inputs)),
+            news: self.encode(&inputs),
+            random_seed: std::iter::repeat_with(|| fastrand::u8(..)).take(32).collect(),
+        };
+        let inputs = match self.connection.send(async |mut client| client.check(request).await).await {
+            Err(failure) if failure.is_unimplemented() => inputs,
+            reply => {
+                let reply = reply?;
+                accepted(&reply.failures)?;
+                if reply.inputs.is_some() { self.decode(reply.inputs, &[&inputs])? } else { inputs }
+            }
+        };
+        Ok(Checked { inputs, identity: Identity::None })
+    }
+
+    /// A read may take seconds and count against a quota, so there is no drift check on every run.
+    async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if !self.refresh && resource.stage == Stage::Ready {
+            return Ok(Some(Observation::default()));
+        }
+        let Resource { urn, id, inputs, outputs, .. } = resource;
+        let state = self.with_code(outputs, inputs);
+        let live = self.send_read(urn, id.as_deref().unwrap_or_default(), inputs, &state).await?;
+        Ok(live.map(|live| Observation {
+            drift: match &live.inputs {
+                _ if resource.stage != Stage::Ready => Vec::new(),
+                Some(live_inputs) => diff::drift(inputs, live_inputs),
+                None => diff::drift(outputs, &live.outputs),
+            },
+            refreshed: Some(found(live.inputs.unwrap_or_else(|| inputs.clone()), live.outputs)),
+            unready: live.unready,
+            terminating: false,
+        }))
+    }
+
+    async fn diff(&self, transition: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
+        let Transition { old, new, live, adopting, .. } = transition;
+        let old_outputs = live.unwrap_or(&old.outputs);
+        let request = proto::DiffRequest {
+            urn: new.urn.to_string(),
+            r#type: new.urn.type_token().into(),
+            name: new.urn.name().into(),
+            id: self.id_of(transition),
+            old_inputs: self.encode(&old.inputs),
+            olds: self.encode(old_outputs),
+            news: self.encode(&new.inputs),
+            ignore_changes: new.options.ignore_changes.iter().map(ToString::to_string).collect(),
+        };
+        let reply = match self.connection.send(async |mut client| client.diff(request).await).await {
+            Err(failure) if failure.is_unimplemented() => proto::DiffResponse::default(),
+            reply => reply?,
+        };
+        let mut diff =
+            diff::interpret(&reply, &Sides { old_inputs: &old.inputs, old_outputs, new_inputs: &new.inputs });
+        let differs = !(diff.changes.is_empty() && diff.update.is_empty());
+        if let Some(import) = self.memory().imports.get_mut(&new.urn).filter(|_| adopting) {
+            import.differs = differs;
+        }
+        if self.preview && live.is_some() && diff.replace.is_empty() {
+            diff.predicted = match (differs, self.capabilities.preview) {
+                (false, _) => old_outputs.clone(),
+                (true, false) => new.inputs.clone(),
+                (true, true) => self.connection.decode(self.send_update(transition).await?)?,
+            };
+        }
+        Ok(diff)
+    }
+
+    async fn preview_create(&self, new: &Resource, _: bool, _: &Reporter) -> Result<Map, ProviderError> {
+        if !self.capabilities.preview {
+            return Ok(new.inputs.clone());
+        }
+        self.connection.decode(self.send_create(new).await?.properties)
+    }
+
+    async fn create(&self, new: &Resource, _: &[Arc<Resource>]) -> Result<Written, ProviderError> {
+        match self.send_create(new).await {
+            Ok(reply) if reply.id.is_empty() => Err(ProviderError::rejected(
+                "its provider gave it no id, so whatever it has created is not recorded in the state",
+            )),
+            Ok(reply) => Ok(self.written(&new.urn, reply.id, reply.properties, Vec::new())),
+            Err(failure) => {
+                let partial = failure.init_failure().filter(|partial| !partial.id.is_empty()).ok_or(failure)?;
+                Ok(self.written(&new.urn, partial.id, partial.properties, partial.reasons))
+            }
+        }
+    }
+
+    async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
+        let (urn, id) = (&transition.new.urn, self.id_of(transition));
+        if transition.adopting && self.memory().imports.get(urn).is_some_and(|import| !import.differs) {
+            return Ok(Written { id, uid: None, outputs: transition.old.outputs.clone(), ready: true });
+        }
+        let mut written = match self.send_update(transition).await {
+            Ok(outputs) => self.written(urn, id, outputs, Vec::new()),
+            Err(failure) => {
+                let partial = failure.init_failure().ok_or(failure)?;
+                self.written(urn, id, partial.properties, partial.reasons)
+            }
+        };
+        if !written.ready && written.outputs.is_empty() {
+            written.outputs = transition.old.outputs.clone();
+        }
+        Ok(written)
+    }
+
+    /// A plugin waits within its writes. So this reports how the last write ended, or else tries another.
+    async fn await_ready(&self, resource: &Resource, _: bool, _: &Reporter) -> Result<Map, NotReady> {
+        let take_failure = || self.memory().init_failures.remove(&resource.urn);
+        if let Some(message) = take_failure() {
+            return Err(NotReady { message, outputs: None });
+        }
+        let again = Transition { old: resource, new: resource, live: None, adopting: false, dependencies: &[] };
+        let written = self.update(again).await.map_err(|error| NotReady { message: error.message, outputs: None })?;
+        match take_failure() {
+            Some(message) => Err(NotReady { message, outputs: Some(written.outputs) }),
+            None => Ok(written.outputs),
+        }
+    }
+
+    async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError> {
+        let request = proto::DeleteRequest {
+            urn: resource.urn.to_string(),
+            r#type: resource.urn.type_token().into(),
+            name: resource.urn.name().into(),
+            id: resource.id.clone().unwrap_or_default(),
+            old_inputs: self.encode(&resource.inputs),
+            properties: self.encode(&self.with_code(&resource.outputs, &resource.inputs)),
+            timeout: seconds(resource.options.timeouts.delete),
+        };
+        self.connection.send(async |mut client| client.delete(request).await).await?;
+        Ok(Deletion::Gone)
+    }
+
+    async fn recover(&self, intent: &Resource) -> Result<Option<Written>, ProviderError> {
+        Err(unsettled(intent))
+    }
+
+    /// Providers tell an import from a refresh by its having no state.
+    async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
+        let (nothing, declared) = (Map::new(), declared.cloned().unwrap_or_default());
+        let state = self.with_code(&nothing, &declared);
+        let Some(mut live) = self.send_read(urn, id, &nothing, &state).await? else { return Ok(None) };
+        let declared_outputs = || live.outputs.clone().into_iter().filter(|(key, _)| declared.contains_key(key));
+        let mut inputs = live.inputs.unwrap_or_else(|| declared_outputs().collect());
+        carry_secrets(&declared, &mut inputs);
+        carry_secrets(&declared, &mut live.outputs);
+        self.memory().imports.insert(urn.clone(), Import { id: live.id, differs: true });
+        Ok(Some(found(inputs, live.outputs)))
+    }
+
+    async fn read_external(&self, resource: &Resource, id: &str) -> Result<Option<Found>, ProviderError> {
+        let live = self.send_read(&resource.urn, id, &Map::new(), &resource.inputs).await?;
+        Ok(live.map(|live| found(resource.inputs.clone(), live.outputs)))
+    }
+
+    async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
+        let request = proto::ProviderInvokeRequest { tok: token.to_owned(), args: self.encode(arguments) };
+        let reply = self.connection.send(async |mut client| client.invoke(request).await).await?;
+        accepted(&reply.failures)?;
+        self.decode(reply.r#return, &[arguments])
+    }
+
+    async fn call(&self, invocation: Invocation, monitor: Monitor) -> Result<Called, ProviderError> {
+        self.call_method(invocation, &monitor).await
+    }
+
+    async fn construct(&self, registration: Registration, monitor: Monitor) -> Result<Registered, ProviderError> {
+        self.construct_component(registration, &monitor).await
+    }
+
+    async fn can_succeed(&self, old_provider: &Resource) -> Result<bool, ProviderError> {
+        Ok(self.dynamic || !self.connection.leads_elsewhere(&self.urn, &old_provider.inputs, &self.config).await?)
+    }
+
+    fn accepts_references(&self) -> bool {
+        self.capabilities.references
+    }
+}
+
+fn found(inputs: Map, outputs: Map) -> Found {
+    Found { key: None, uid: None, inputs, outputs }
+}
+
+/// Zero leaves it to the plugin.
+fn seconds(timeout: Option<Duration>) -> f64 {
+    timeout.unwrap_or_default().as_secs_f64()
+}
+
+/// A plugin can be asked about an object only by its id, which is what an interrupted create never returned.
+pub(super) fn unsettled(intent: &Resource) -> ProviderError {
+    ProviderError::rejected(format!(
+        "an earlier run was cut short while creating it, and its provider cannot tell whether it exists. Find out, and \
+         run `windlass state delete '{}'`. If it exists, then adopt it with the `import` option or `windlass import`",
+        intent.urn
+    ))
+}
