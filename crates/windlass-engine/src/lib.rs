@@ -4,6 +4,7 @@
 //! through a [`Provider`], a [`Store`] journals it, and an [`Event`] tells the display. [`run`] ties them together.
 
 mod aliases;
+mod assets;
 mod builtin;
 mod callbacks;
 mod calls;
@@ -29,6 +30,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+pub use assets::hash_assets;
 pub use builtin::StackReader;
 pub use callbacks::{Hook, HookCall, HookPoint, HookedOperation, InvokeTransform, NamedHook, Transform};
 pub use event::{Event, Reporter, Severity, Stream};

@@ -14,7 +14,9 @@ mod value;
 pub use diff::{Change, ChangeKind, diff};
 pub use key::ObjectKey;
 pub use path::{PathError, PropertyPath, Segment};
-pub use reference::{REFERENCE_SIGNATURE, SIGNATURE_KEY, flatten_references, reference};
+pub use reference::{
+    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, REFERENCE_SIGNATURE, SIGNATURE_KEY, flatten_references, reference,
+};
 pub use resource::{EntryId, Links, Resource, ResourceOptions, Role, Stage, Timeouts};
 pub use scalar::plain_scalar;
 pub use snapshot::{IntegrityError, Record, Snapshot};

@@ -5,6 +5,8 @@ use crate::{Map, Urn, Value};
 /// The key whose value says what special thing an object stands for.
 pub const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
 pub const REFERENCE_SIGNATURE: &str = "5cf8f73096256a8f31e491e813e4eb8e";
+pub const ASSET_SIGNATURE: &str = "c44067f5952c0a294b673a41bacd8c17";
+pub const ARCHIVE_SIGNATURE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
 /// A component has no `id`. That of a resource which is not created yet is unknown.
 pub fn reference(urn: &Urn, id: Option<Value>) -> Value {

@@ -17,6 +17,7 @@ const util = require("node:util");
  * @property {string} root
  * @property {string} entry
  * @property {string} outcomeFile
+ * @property {string} voucherFile
  * @property {number} configParts
  */
 
@@ -96,7 +97,7 @@ function dropDebugLogs(load) {
  * Node exits with 0 whenever it runs out of work, so the exit code alone does not say that the program finished.
  * @param {LoadSdkModule} load
  * @param {string} outcomeFile
- * @returns {void}
+ * @returns {() => boolean} Whether the program has returned, with nothing cutting it short.
  */
 function recordOutcome(load, outcomeFile) {
     let returned = false;
@@ -133,6 +134,35 @@ function recordOutcome(load, outcomeFile) {
         const stuck = code === 0 ? "the program did not finish: it waits for a promise that can never resolve" : "";
         fs.writeFileSync(outcomeFile, cutShort ?? (returned ? "finished" : stuck));
     });
+    return () => returned && cutShort === undefined;
+}
+
+/**
+ * Delete hooks need the program alive, so its deletes cannot wait for its exit. The SDK signals its shutdown whenever
+ * Node runs out of work; we tell Windlass whether an exit at that point would be a clean one.
+ * @param {LoadSdkModule} load
+ * @param {() => boolean} hasReturned
+ * @param {string} voucherFile
+ * @returns {void}
+ */
+function vouchAtShutdown(load, hasReturned, voucherFile) {
+    /** @type {{ signalAndWaitForShutdown?: () => Promise<void> }} */
+    const settings = load("../../runtime/settings");
+    const signal = settings.signalAndWaitForShutdown;
+    if (!signal) {
+        return;
+    }
+    settings.signalAndWaitForShutdown = async () => {
+        // The program's own `beforeExit` listeners may have more to do.
+        await new Promise((resolve) => setImmediate(() => process.once("beforeExit", resolve)));
+        /** @type {{ getStore: () => { leakCandidates?: Set<unknown> } }} */
+        const state = load("../../runtime/state");
+        // The SDK fails an exit with promises pending, such as a resource whose input never came.
+        if (hasReturned() && !process.exitCode && state.getStore().leakCandidates?.size === 0) {
+            fs.writeFileSync(voucherFile, "");
+        }
+        return signal();
+    };
 }
 
 /** @returns {void} */
@@ -161,7 +191,7 @@ function main() {
     load(runner);
 
     dropDebugLogs(load);
-    recordOutcome(load, instructions.outcomeFile);
+    vouchAtShutdown(load, recordOutcome(load, instructions.outcomeFile), instructions.voucherFile);
     if (config.length > 1) {
         /** @type {{ setAllConfig: (config: unknown, secretKeys: unknown) => void }} */
         const { setAllConfig } = load("../../runtime/config");

@@ -36,6 +36,7 @@ class Instructions(TypedDict):
     root: str
     entry: str
     outcomeFile: str
+    voucherFile: str
     configParts: int
 
 
@@ -94,6 +95,9 @@ class OwnTasks:
             self.tasks.append((code.co_name, task))
         return task
 
+    def have_succeeded(self) -> bool:
+        return all(task.done() and not getattr(task, "_log_traceback", False) for _, task in self.tasks)
+
     def check(self) -> None:
         for name, task in self.tasks:
             if not task.done():
@@ -126,6 +130,22 @@ def configure_sdk(instructions: Instructions, config: dict[str, str]) -> None:
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
 
 
+def vouch_at_shutdown(own_tasks: OwnTasks, voucher: Path) -> None:
+    """Delete hooks need the program alive, so its deletes cannot wait for its exit. The SDK signals its shutdown only
+    if all that it knows of went well; we add what it does not know."""
+    stack = vars(importlib.import_module("pulumi.runtime.stack"))
+    signal = stack.get("_wait_for_shutdown")
+    if signal is None:
+        return
+
+    async def vouch_and_signal() -> None:
+        if own_tasks.have_succeeded():
+            voucher.touch()
+        await signal()
+
+    stack["_wait_for_shutdown"] = vouch_and_signal
+
+
 def run_program(instructions: Instructions, config: dict[str, str]) -> None:
     requests = Requests()
     own_tasks = OwnTasks((instructions["root"], os.getcwd()))
@@ -134,6 +154,7 @@ def run_program(instructions: Instructions, config: dict[str, str]) -> None:
     loop.set_task_factory(own_tasks.create)
     asyncio.set_event_loop(loop)
     configure_sdk(instructions, config)
+    vouch_at_shutdown(own_tasks, Path(instructions["voucherFile"]))
 
     def program() -> None:
         sys.path.insert(0, os.getcwd())

@@ -1,4 +1,4 @@
-//! State in Pulumi's deployment format, version 3.
+//! State in Pulumi's deployment format: version 3, or version 4 if it uses a feature that older Pulumis would lose.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
@@ -36,6 +36,8 @@ impl Dialect for Secrets {
 #[derive(Serialize)]
 struct Export<'a> {
     version: u32,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    features: Vec<&'static str>,
     deployment: Deployment<'a>,
 }
 
@@ -102,6 +104,14 @@ struct Exported<'a> {
     ignore_changes: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     replace_on_changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deleted_with: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    replace_with: BTreeSet<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replacement_trigger: Option<Json<'a, Value, Secrets>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    resource_hooks: &'a BTreeMap<String, Vec<String>>,
 }
 
 fn is_false(flag: &bool) -> bool {
@@ -128,7 +138,17 @@ pub(crate) fn deployment(stored: Stored, show_secrets: Option<&Keyring>) -> Resu
             exporter.listed.insert(&resource.urn);
         }
     }
-    Ok(serde_json::to_string_pretty(&Export { version: 3, deployment })? + "\n")
+    let features = features(&deployment.resources);
+    let version = if features.is_empty() { 3 } else { 4 };
+    Ok(serde_json::to_string_pretty(&Export { version, features, deployment })? + "\n")
+}
+
+fn features(resources: &[Exported<'_>]) -> Vec<&'static str> {
+    let features = [
+        ("hooks", resources.iter().any(|resource| !resource.resource_hooks.is_empty())),
+        ("replaceWith", resources.iter().any(|resource| !resource.replace_with.is_empty())),
+    ];
+    features.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect()
 }
 
 fn pending_operation(stage: &Stage) -> Option<&'static str> {
@@ -177,6 +197,10 @@ impl<'a> Exporter<'a> {
             modified: resource.modified,
             ignore_changes: options.ignore_changes.iter().map(ToString::to_string).collect(),
             replace_on_changes: options.replace_on_changes.iter().map(ToString::to_string).collect(),
+            deleted_with: links.deleted_with.and_then(|id| self.urn(id)),
+            replace_with: urns(&links.replace_with),
+            replacement_trigger: options.replacement_trigger.values().next().map(|value| Json(value, self.secrets)),
+            resource_hooks: &options.hooks,
         }
     }
 

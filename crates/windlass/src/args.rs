@@ -112,6 +112,9 @@ pub struct RunArgs {
     /// After a failure, go on with all that does not depend on it
     #[arg(long, env = env_vars::CONTINUE_ON_ERROR)]
     pub continue_on_error: bool,
+    /// Run the program in a refresh or destroy too, for its hooks and its providers' present settings
+    #[arg(long, env = env_vars::RUN_PROGRAM)]
+    pub run_program: bool,
     #[command(flatten)]
     pub selection: SelectionArgs,
     /// A note for the stack's history

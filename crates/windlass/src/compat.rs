@@ -52,7 +52,6 @@ const FLAGS: &[Lacking] = &[
     refused(RUNS, "plan= save-plan= strict", "Windlass has no saved plans"),
     refused(RUNS, "client= event-log=", "Windlass does not serve the Automation API; `--json` prints events"),
     refused(RUNS, "ignore-protect", "set `protect` to false in the program and run `up`"),
-    refused(RUNS, "run-program", "`refresh` and `destroy` work from the state alone"),
     refused(RUNS, "attach-debugger? remote import-file= import-pending-creates=", "run the command without it"),
     refused(&["preview", "up", "refresh", "destroy", "import", "stack ls", "stack history"], "output=", "use `--json`"),
     refused(
@@ -94,9 +93,6 @@ pub fn parse() -> Result<Cli, Error> {
         Err(error) => error.exit(),
     };
     check(&matches, "")?;
-    for name in env_vars::WITHOUT_EFFECT.into_iter().filter(|name| env_vars::is_on(name)) {
-        display::print_warning(format!("{name} has no effect in Windlass"));
-    }
     Ok(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }
 

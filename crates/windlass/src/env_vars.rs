@@ -17,11 +17,10 @@ pub const STACK: &str = "PULUMI_STACK";
 pub const PASSPHRASE: &str = "PULUMI_CONFIG_PASSPHRASE";
 pub const PASSPHRASE_FILE: &str = "PULUMI_CONFIG_PASSPHRASE_FILE";
 pub const PARALLEL: &str = "PULUMI_PARALLEL";
+pub const RUN_PROGRAM: &str = "PULUMI_RUN_PROGRAM";
 pub const SKIP_CONFIRMATIONS: &str = "PULUMI_SKIP_CONFIRMATIONS";
 /// `PULUMI_OPTION_SKIP_PREVIEW` stands for `--skip-preview`, and so on for every flag.
 pub const OPTION_PREFIX: &str = "PULUMI_OPTION_";
-/// Switches for features that Windlass lacks.
-pub const WITHOUT_EFFECT: [&str; 1] = ["PULUMI_RUN_PROGRAM"];
 
 /// Set for the program under `up --sandbox`.
 pub const KUBECONFIG: &str = "KUBECONFIG";

@@ -12,6 +12,7 @@ mod location;
 mod passphrase;
 mod providers;
 mod runner;
+mod stack_references;
 mod stdio;
 mod workspace;
 

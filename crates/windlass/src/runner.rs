@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
-use windlass_engine::{Config, Operation, Outcome, Settings, Store, Verdict};
+use windlass_engine::{Config, Operation, Outcome, Program, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
 use windlass_pulumi::plugin::{PluginHost, Surroundings};
@@ -17,6 +17,7 @@ use crate::display::{self, ColorChoice, Display, Kind};
 use crate::error::Error;
 use crate::interrupt;
 use crate::providers::Providers;
+use crate::stack_references::OtherStacks;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
 
@@ -51,6 +52,9 @@ pub struct Runner<'a> {
     pub has_secrets: bool,
     /// The kubeconfig that every Kubernetes provider must use.
     pub redirect: Option<PathBuf>,
+    /// See [`Settings::companion`].
+    pub companion: Option<Arc<dyn Program>>,
+    pub other_stacks: Option<Arc<OtherStacks>>,
     config: Config,
     surroundings: Surroundings,
     args: &'a RunArgs,
@@ -76,9 +80,10 @@ impl<'a> Runner<'a> {
     ) -> Result<Self, Error> {
         let (backend, keyring) = (workspace.backend()?, workspace.keyring(&stack, console));
         let (config, salt) = workspace.config(&stack, &keyring)?;
+        let other_stacks = Some(OtherStacks::new(workspace, &stack, console)?);
         let surroundings = workspace.project_of(&stack).map(Surroundings::of).unwrap_or_default();
         let state = State { backend, keyring, salt, made_on_first_use: false };
-        Ok(Self { surroundings, ..Self::with_state(stack, state, config, args, console) })
+        Ok(Self { other_stacks, surroundings, ..Self::with_state(stack, state, config, args, console) })
     }
 
     pub fn with_state(
@@ -100,6 +105,8 @@ impl<'a> Runner<'a> {
             expect_no_changes,
             has_secrets,
             redirect,
+            companion: None,
+            other_stacks: None,
             surroundings: Surroundings::default(),
             args,
             console,
@@ -155,7 +162,8 @@ impl<'a> Runner<'a> {
         let (reporter, display) = Display::start(self.display_options(operation, preview));
         self.console.share_with(display.suspender());
         reporter.conceal(self.config.values());
-        let (settings, providers) = self.settings();
+        let (mut settings, providers) = self.settings();
+        settings.stacks = self.other_stacks.as_ref().map(|stacks| stacks.reader(&reporter));
         let token = settings.interrupt.clone();
         let run = async {
             let journal = store.as_deref_mut().map(|store| store as &mut dyn Store);
@@ -201,6 +209,7 @@ impl<'a> Runner<'a> {
             selection: self.args.selection.clone().into(),
             continue_on_error: self.args.continue_on_error,
             allow_cascade: self.args.allow_cascade,
+            companion: self.companion.clone(),
             rehearsal: self.redirect.is_some(),
             ..Settings::new(self.stack.project(), self.stack.stack(), providers.clone())
         };

@@ -177,8 +177,13 @@ impl Workspace {
 
     /// Where the stack's generated passphrase is, or would be.
     pub fn generated_passphrase(&self, stack: &StackName) -> PathBuf {
+        self.passphrase_folder().join(stack.project()).join(stack.stack())
+    }
+
+    /// Holds generated passphrases, by project and stack.
+    pub fn passphrase_folder(&self) -> PathBuf {
         let root = if self.is_app() { self.home.join(APPS) } else { self.home.clone() };
-        root.join("passphrases").join(stack.project()).join(stack.stack())
+        root.join("passphrases")
     }
 
     /// What the stack's program receives, and the stack file's salt. A secret in it needs the passphrase.

@@ -7,16 +7,13 @@ use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use unicode_segmentation::UnicodeSegmentation;
-use windlass_model::{Map, SIGNATURE_KEY, Value, flatten_references};
+use windlass_model::{ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Map, SIGNATURE_KEY, Value, flatten_references};
 
 use super::expression::Expression;
 use super::interpolation::Accessor;
 use super::read_bytes;
 use super::scope::{BYTES_PER_VALUE, Scope, Taint, describe, referent};
 use super::source::{self, Position};
-
-const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
-const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Function {
@@ -60,11 +57,11 @@ pub const FUNCTIONS: [(&str, Function); 23] = [
     ("fn::stackReference", Function::StackReference),
     ("fn::pulumiResourceName", Function::ResourceName),
     ("fn::pulumiResourceType", Function::ResourceType),
-    ("fn::stringAsset", Function::Blob(ASSET, "text")),
-    ("fn::fileAsset", Function::Blob(ASSET, "path")),
-    ("fn::remoteAsset", Function::Blob(ASSET, "uri")),
-    ("fn::fileArchive", Function::Blob(ARCHIVE, "path")),
-    ("fn::remoteArchive", Function::Blob(ARCHIVE, "uri")),
+    ("fn::stringAsset", Function::Blob(ASSET_SIGNATURE, "text")),
+    ("fn::fileAsset", Function::Blob(ASSET_SIGNATURE, "path")),
+    ("fn::remoteAsset", Function::Blob(ASSET_SIGNATURE, "uri")),
+    ("fn::fileArchive", Function::Blob(ARCHIVE_SIGNATURE, "path")),
+    ("fn::remoteArchive", Function::Blob(ARCHIVE_SIGNATURE, "uri")),
     ("fn::assetArchive", Function::AssetArchive),
 ];
 
@@ -227,9 +224,11 @@ fn blob(signature: &str, key: &str, content: Value) -> Value {
 }
 
 fn archive(files: &Value) -> Result<Value> {
-    let is_blob = |value: &Value| matches!(value.get(SIGNATURE_KEY).and_then(Value::as_str), Some(ASSET | ARCHIVE));
+    let is_blob = |value: &Value| {
+        matches!(value.get(SIGNATURE_KEY).and_then(Value::as_str), Some(ASSET_SIGNATURE | ARCHIVE_SIGNATURE))
+    };
     if !files.as_object().is_some_and(|files| files.values().all(is_blob)) {
         return Err("needs a map of assets and archives".to_owned());
     }
-    Ok(blob(ARCHIVE, "assets", unsecret(files.clone())))
+    Ok(blob(ARCHIVE_SIGNATURE, "assets", unsecret(files.clone())))
 }

@@ -1,10 +1,11 @@
 //! Takes the entries in the order of their references: once alone, to find mistakes, and then with the engine.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use windlass_engine::{Invocation, Monitor, Placement, ProgramError, Registered, Registration, Severity};
+use windlass_engine::{Invocation, Monitor, Placement, ProgramError, Registered, Registration, Severity, hash_assets};
 use windlass_model::{Map, STACK_TYPE, Urn, Value};
 
 use super::YamlProgram;
@@ -69,7 +70,7 @@ pub async fn deploy(
         while let Some(index) = schedule.take_ready() {
             let entry = &template.entries[index];
             let request = scope.request(template, entry, &stack);
-            running.push(async move { (index, ask(monitor, request, entry.at).await) });
+            running.push(async move { (index, ask(monitor, request, context.folder, entry.at).await) });
         }
         let Some((index, answer)) = running.next().await else { break };
         let value = match answer {
@@ -104,8 +105,18 @@ pub async fn deploy(
     Err(ProgramError::Reported)
 }
 
-async fn ask(monitor: &Monitor, request: Result<Request, Problem>, at: Position) -> Result<Answer, Failure> {
-    let answer = match request? {
+async fn ask(
+    monitor: &Monitor,
+    request: Result<Request, Problem>,
+    folder: &Path,
+    at: Position,
+) -> Result<Answer, Failure> {
+    let mut request = request?;
+    if let Request::Register(registration) = &mut request {
+        let hashed = hash_assets(std::mem::take(&mut registration.inputs), folder).await;
+        registration.inputs = hashed.map_err(|error| at.problem(error.to_string()))?;
+    }
+    let answer = match request {
         Request::Nothing(value) => return Ok(Answer::Value(value)),
         Request::Invoke(invocation, returning) => {
             let token = invocation.token.clone();

@@ -9,8 +9,10 @@ use async_trait::async_trait;
 use prost::Message;
 use tonic::Code;
 use tonic::transport::{Channel, Endpoint};
-use windlass_engine::{Hook, HookCall, HookedOperation, Invocation, InvokeTransform, Monitor, Registration, Transform};
-use windlass_model::Resource;
+use windlass_engine::{
+    Hook, HookCall, HookedOperation, Invocation, InvokeTransform, Monitor, Registration, Transform, hash_assets,
+};
+use windlass_model::{Map, Resource};
 
 use super::MAX_MESSAGE_BYTES;
 use crate::wire::proto::{self, callbacks_client::CallbacksClient};
@@ -21,13 +23,18 @@ pub(super) struct Peer {
     pub monitor: Monitor,
     pub codec: Codec,
     /// Where the paths of its assets start.
-    pub folder: Box<Path>,
+    folder: Box<Path>,
     channels: Mutex<HashMap<String, Channel>>,
 }
 
 impl Peer {
     pub fn new(monitor: Monitor, folder: &Path) -> Self {
         Self { monitor, codec: Codec::default(), folder: folder.into(), channels: Mutex::default() }
+    }
+
+    pub async fn hash_assets(&self, properties: &mut Map) -> Result<(), String> {
+        *properties = hash_assets(std::mem::take(properties), &self.folder).await.map_err(|error| error.to_string())?;
+        Ok(())
     }
 
     pub fn callback(self: &Arc<Self>, wire: proto::Callback) -> Result<Callback, String> {
@@ -82,7 +89,9 @@ impl Transform for ResourceTransform {
         let Registration { type_token, name, .. } = &registration;
         let is_own = self.owner.as_ref().is_some_and(|owner| (&owner.0, &owner.1) == (type_token, name));
         let response = self.callback.invoke(wire::transform_request(&registration, is_own, monitor, codec)).await?;
-        wire::transformed(registration, response, codec).map_err(|error| error.to_string())
+        let mut registration = wire::transformed(registration, response, codec).map_err(|error| error.to_string())?;
+        self.callback.peer.hash_assets(&mut registration.inputs).await?;
+        Ok(registration)
     }
 }
 

@@ -51,7 +51,7 @@ impl Session {
         Some(self.peer.codec.encode(&members))
     }
 
-    fn registration(&self, mut request: proto::RegisterResourceRequest) -> Result<Registration, Status> {
+    async fn registration(&self, mut request: proto::RegisterResourceRequest) -> Result<Registration, Status> {
         let subject = format!("{} `{}`", request.r#type, request.name);
         for option in wire::ignored_options(&request) {
             let message = format!("{subject}: Windlass ignores the `{option}` option");
@@ -60,6 +60,7 @@ impl Session {
         let transforms = std::mem::take(&mut request.transforms);
         let mut registration =
             wire::registration(request, &self.peer.codec).map_err(|error| self.reject(&subject, error))?;
+        self.peer.hash_assets(&mut registration.inputs).await.map_err(|error| self.reject(&subject, error))?;
         for wire in transforms {
             let owner = Some((registration.type_token.clone(), registration.name.clone()));
             registration
@@ -125,7 +126,7 @@ impl ResourceMonitor for Session {
         }
         let proto::RegisterResourceRequest { custom, remote, accept_resources, supports_result_reporting, .. } =
             request;
-        let registration = self.registration(request)?;
+        let registration = self.registration(request).await?;
         let monitor = &self.peer.monitor;
         let result = if remote { monitor.construct(registration).await } else { monitor.register(registration).await };
         match result {
@@ -160,7 +161,11 @@ impl ResourceMonitor for Session {
         let request = request.into_inner();
         let subject = format!("the outputs of {}", request.urn);
         let urn = request.urn.parse().map_err(|error| self.reject(&subject, RequestError::Urn(error)))?;
-        let outputs = self.peer.codec.decode_outputs(request.outputs).map_err(|error| self.reject(&subject, error))?;
+        let mut outputs =
+            self.peer.codec.decode_outputs(request.outputs).map_err(|error| self.reject(&subject, error))?;
+        if let Some(outputs) = outputs.as_object_mut() {
+            self.peer.hash_assets(outputs).await.map_err(|error| self.reject(&subject, error))?;
+        }
         self.peer.monitor.register_outputs(urn, outputs);
         Ok(Response::new(Empty {}))
     }

@@ -6,7 +6,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use prost::Message;
 use prost::bytes::Bytes;
 use serde_json::Number;
-use windlass_model::{Map, PropertyPath, REFERENCE_SIGNATURE, SIGNATURE_KEY, Segment, Urn, UrnError, Value};
+use windlass_model::{
+    ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Map, PropertyPath, REFERENCE_SIGNATURE, SIGNATURE_KEY, Segment, Urn, UrnError,
+    Value,
+};
 
 use super::proto::{self, value::Kind};
 
@@ -15,8 +18,6 @@ const MAX_DEPTH: usize = 120;
 
 const SECRET: &str = "1b47061264138c4ac30d75fd1eb44270";
 const OUTPUT: &str = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
-const ASSET: &str = "c44067f5952c0a294b673a41bacd8c17";
-const ARCHIVE: &str = "0def7320c3a5731c473e5ecbe6d01bc7";
 
 /// The only marker that SDKs understand.
 pub(super) const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -280,7 +281,7 @@ fn signed(signature: &str, members: impl IntoIterator<Item = (&'static str, Byte
 /// Assets, archives and references stay plain objects, signature included, so they return to the program as they came.
 fn interpret(mut members: Map, sources: &mut Vec<Urn>) -> Result<Value, Problem> {
     match members.get(SIGNATURE_KEY).and_then(Value::as_str) {
-        None | Some(ASSET | ARCHIVE) => Ok(Value::Object(members)),
+        None | Some(ASSET_SIGNATURE | ARCHIVE_SIGNATURE) => Ok(Value::Object(members)),
         Some(REFERENCE_SIGNATURE) => {
             if let Some(id) = members.get_mut("id").filter(|id| id.as_str() == Some("")) {
                 *id = Value::Unknown;

@@ -17,13 +17,16 @@ pub(crate) fn transform_request(
     codec: &Codec,
 ) -> proto::TransformRequest {
     let sources = if with_sources { &registration.property_dependencies } else { &Sources::new() };
+    let mut options = options_to_wire(registration, monitor, codec);
+    // The Python SDK fails to send back a trigger that it was shown.
+    options.replacement_trigger.clear();
     proto::TransformRequest {
         r#type: registration.type_token.clone(),
         name: registration.name.clone(),
         custom: registration.custom,
         parent: registration.placement.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
         properties: Some(codec.encode_sourced(&registration.inputs, sources)),
-        options: Some(options_to_wire(registration, monitor, codec)),
+        options: Some(options),
     }
 }
 
@@ -60,7 +63,9 @@ fn take_options(
 
     // Node answers with no providers, and Python with no `replaceWith`, whatever they were shown.
     let (providers, replace_with) = (registration.providers.clone(), registration.replace_with.clone());
+    let trigger = registration.replacement_trigger.take();
     set_options(registration, options, codec)?;
+    registration.replacement_trigger = registration.replacement_trigger.take().or(trigger);
     if registration.providers.is_empty() {
         registration.providers = providers;
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::Args;
-use windlass_engine::Operation;
+use windlass_engine::{Operation, Program};
 use windlass_programs::{Manifests, YamlProgram};
 use windlass_pulumi::SdkProgram;
 use windlass_sandbox::Version;
@@ -15,6 +15,7 @@ use super::sandbox;
 use crate::args::{Approval, RunArgs, Target};
 use crate::error::Error;
 use crate::runner::{Runner, Stages, State};
+use crate::stack_references::OtherStacks;
 use crate::stdio::Console;
 use crate::workspace::{Workspace, program_spec, yaml_program};
 use crate::{display, env_vars, passphrase};
@@ -116,12 +117,16 @@ impl Source {
     }
 
     fn into_update(self, kubeconfig: Option<&Path>) -> Operation {
+        Operation::Update(self.into_program(kubeconfig))
+    }
+
+    fn into_program(self, kubeconfig: Option<&Path>) -> Arc<dyn Program> {
         match self {
-            Self::Manifests(manifests) => Operation::Update(Arc::new(manifests)),
-            Self::Yaml(program) => Operation::Update(Arc::new(program)),
+            Self::Manifests(manifests) => Arc::new(manifests),
+            Self::Yaml(program) => Arc::new(program),
             Self::Project(mut spec) => {
                 spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
-                Operation::Update(Arc::new(SdkProgram::new(spec)))
+                Arc::new(SdkProgram::new(spec))
             }
         }
     }
@@ -174,6 +179,8 @@ async fn rehearse(
     let state = State { backend, keyring: passphrase::throwaway_keyring(), salt: None, made_on_first_use: true };
     let mut runner = Runner::with_state(stack, state, config, &args.run, console);
     runner.expect_no_changes = args.expect_no_changes;
+    // A rehearsal needs no real backend, unless its program reads another stack.
+    runner.other_stacks = OtherStacks::new(&workspace, &runner.stack, console).ok();
     runner.redirect = Some(sandbox.kubeconfig());
     runner.run(source.into_update(Some(&sandbox.kubeconfig())), stages).await?;
     sandbox.stop();
@@ -181,11 +188,20 @@ async fn rehearse(
     Ok(())
 }
 
+/// What `--run-program` runs. Manifests have neither hooks nor provider settings, so an app needs nothing run.
+fn companion(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result<Option<Arc<dyn Program>>, Error> {
+    if !args.run_program || workspace.is_app() {
+        return Ok(None);
+    }
+    Ok(Some(Source::load(workspace, stack, &args.target)?.into_program(None)))
+}
+
 pub async fn refresh(args: RefreshArgs, console: &Console) -> Result<(), Error> {
     let stages = Stages::new(args.approval, args.preview_only, console)?;
     let workspace = Workspace::new(&args.run.target)?;
     let mut runner = Runner::new(&workspace, workspace.existing_stack()?, &args.run, console)?;
     runner.expect_no_changes = args.expect_no_changes;
+    runner.companion = companion(&workspace, &runner.stack, &args.run)?;
     runner.run(Operation::Refresh, stages).await.map(drop)
 }
 
@@ -194,6 +210,7 @@ pub async fn destroy(args: DestroyArgs, console: &Console) -> Result<(), Error> 
     let workspace = Workspace::new(&args.run.target)?;
     let mut runner = Runner::new(&workspace, workspace.existing_stack()?, &args.run, console)?;
     runner.refresh = args.refresh.is_wanted(&workspace, &runner.stack);
+    runner.companion = companion(&workspace, &runner.stack, &args.run)?;
     runner.run(Operation::Destroy, stages).await?;
     if args.remove && stages != Stages::PreviewOnly {
         runner.state.backend.remove(&runner.stack, false, args.run.locking.wait()).await?;

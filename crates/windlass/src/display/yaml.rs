@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use windlass_model::Value;
+use windlass_model::{ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Map, REFERENCE_SIGNATURE, SIGNATURE_KEY, Urn, Value};
 
 use super::style::{is_unprintable, printable};
 
@@ -28,9 +28,10 @@ struct Writer {
 impl Writer {
     fn value(&mut self, indent: usize, slot: Slot, value: &Value) {
         match if self.show_secrets { value.reveal() } else { value } {
-            Value::Object(members) if !members.is_empty() => {
-                self.collection(indent, slot, members.iter().map(|(key, member)| (Slot::Key(key), member)));
-            }
+            Value::Object(members) if !members.is_empty() => match special(members) {
+                Some(label) => self.line(indent, slot, &printable(&label)),
+                None => self.collection(indent, slot, members.iter().map(|(key, member)| (Slot::Key(key), member))),
+            },
             Value::Array(items) if !items.is_empty() => {
                 self.collection(indent, slot, items.iter().map(|item| (Slot::Item, item)));
             }
@@ -77,6 +78,22 @@ impl Writer {
     }
 }
 
+/// An asset or archive by its place and the start of its hash, and a reference by its resource.
+fn special(members: &Map) -> Option<String> {
+    let plain = |key| members.get(key).filter(|value| !value.is_secret()).and_then(Value::as_str);
+    let kind = match plain(SIGNATURE_KEY)? {
+        ASSET_SIGNATURE => "asset",
+        ARCHIVE_SIGNATURE => "archive",
+        REFERENCE_SIGNATURE => {
+            let urn: Urn = plain("urn")?.parse().ok()?;
+            return Some(format!("[resource {} {}]", urn.type_token(), urn.name()));
+        }
+        _ => return None,
+    };
+    let words = [Some(kind), plain("path").or(plain("uri")), plain("hash").and_then(|hash| hash.get(..7))];
+    Some(format!("[{}]", words.into_iter().flatten().collect::<Vec<_>>().join(" ")))
+}
+
 /// What a block of one line reads as.
 fn is_one_ended_line(text: &str) -> bool {
     text.ends_with('\n') && !text.trim().is_empty()
@@ -109,7 +126,6 @@ fn looks_numeric(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_model::Map;
 
     use super::*;
 
@@ -153,6 +169,16 @@ text: |
             assert_eq!(string(odd), format!("\"{odd}\""));
         }
         assert_eq!(string("a\x1b\u{9b}"), r#""a\u001b\u009b""#);
+    }
+
+    #[test]
+    fn assets_archives_and_references_take_one_line() {
+        let value = json!([
+            {SIGNATURE_KEY: ASSET_SIGNATURE, "path": "a.txt", "hash": "0123456789"},
+            {SIGNATURE_KEY: ARCHIVE_SIGNATURE, "assets": {}, "hash": "abcdef0123"},
+            {SIGNATURE_KEY: REFERENCE_SIGNATURE, "urn": "urn:pulumi:s::p::a:b:C::web"},
+        ]);
+        assert_eq!(yaml(value, false), "- [asset a.txt 0123456]\n- [archive abcdef0]\n- [resource a:b:C web]");
     }
 
     #[test]

@@ -129,7 +129,7 @@ fn an_export_that_is_secret_as_a_whole_makes_each_output_secret() {
 
 #[test]
 fn assets_stay_objects_and_other_signatures_are_refused() {
-    let asset = json!({"a": {SIGNATURE_KEY: ASSET, "text": "x"}});
+    let asset = json!({"a": {SIGNATURE_KEY: ASSET_SIGNATURE, "text": "x"}});
     assert_eq!(Codec::default().decode_inputs(wire(asset.clone())).unwrap(), map_from_json(asset));
     assert!(refusal(wire(json!({"a": {SIGNATURE_KEY: "other"}}))).contains("does not support"));
 }
