@@ -16,7 +16,7 @@ const STASH: &str = "pulumi:index:Stash";
 /// Reads other stacks of the same backend.
 #[async_trait]
 pub trait StackReader: Send + Sync {
-    /// `name` is as a program wrote it: `stack`, `project/stack` or `organization/project/stack`.
+    /// `name` is as a program wrote it: `stack`, `organization/stack` or `organization/project/stack`.
     async fn outputs(&self, name: &str) -> Result<Map, String>;
 }
 

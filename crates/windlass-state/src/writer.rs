@@ -158,7 +158,7 @@ impl Writer {
     pub fn commit(&mut self, mut head: Head) -> Result<(), Error> {
         self.tidy(&mut head);
         let kept: BTreeSet<_> = head.files().collect();
-        let dropped = |file: &String| !kept.contains(file) && !(self.tail.is_none() && self.is_journal(file));
+        let dropped = |file: &String| !kept.contains(file) && (self.tail.is_some() || !self.is_journal(file));
         let unused = if self.head.files().any(dropped) { self.unused(&head).unwrap_or_default() } else { Vec::new() };
         self.publish(head)?;
         let _ = self.stack.delete(&unused);
