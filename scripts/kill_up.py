@@ -148,7 +148,7 @@ class Stack:
         home = Path(tool.environment["WINDLASS_HOME"])
         self.target = [] if self.is_python else ["--app", self.name]
         self.up = ["up", "--skip-preview", *self.target, *([] if self.is_python else ["--manifests", "objects.json"])]
-        self.journal = home / ("" if self.is_python else "apps") / "stacks" / self.name / "default/journal"
+        self.stack_folder = home / ("" if self.is_python else "apps") / "stacks" / self.name / "default"
         if virtualenv:
             runtime = {"name": "python", "options": {"virtualenv": str(virtualenv)}}
             (folder / "Pulumi.yaml").write_text(json.dumps({"name": self.name, "runtime": runtime}))
@@ -179,19 +179,21 @@ class Stack:
         (self.folder / "objects.json").write_text(json.dumps(bodies if self.is_python else manifests))
         return writes
 
-    def journal_length(self) -> int:
+    def journal_length(self, earlier: set[Path]) -> int:
         try:
-            return self.journal.read_bytes().count(b"\n") - JOURNAL_HEADER_LINES
+            journals = set(self.stack_folder.glob("journal-*")) - earlier
+            return sum(journal.read_bytes().count(b"\n") - JOURNAL_HEADER_LINES for journal in journals)
         except FileNotFoundError:
             return 0
 
     def kill_an_update(self, rng: random.Random, writes: int) -> bool:
         """Kills it shortly after a random record of its journal. False if it ended first."""
         records, delay = rng.randint(1, 2 * writes), rng.uniform(0, 0.01)
+        earlier = set(self.stack_folder.glob("journal-*"))
         process = self.tool.start([*self.up, "--parallel", str(rng.choice([1, 4, 32]))], self.folder)
         deadline = time.monotonic() + HANG_SECONDS
         try:
-            while process.poll() is None and self.journal_length() < records and time.monotonic() < deadline:
+            while process.poll() is None and self.journal_length(earlier) < records and time.monotonic() < deadline:
                 time.sleep(0.001)
             time.sleep(delay)
         finally:

@@ -22,19 +22,20 @@ pub struct HostOptions {
     pub parallel: usize,
     /// A kubeconfig that every provider uses, whatever its own settings say.
     pub redirect: Option<PathBuf>,
+/// Where relative paths in the settings start: the program's folder.
+pub folder: PathBuf,
 }
 
 /// It remembers what a run has changed, so each run needs its own.
 pub struct Host {
     slots: RequestSlots,
-    redirect: Option<PathBuf>,
-    definitions: Arc<Definitions>,
+    redirect: Option<PathBuf>, folder: PathBuf, definitions: Arc<Definitions>,
 }
 
 impl Host {
     pub fn new(options: HostOptions) -> Self {
-        let HostOptions { parallel, redirect } = options;
-        Self { slots: RequestSlots::new(parallel), redirect, definitions: Arc::default() }
+        let HostOptions { parallel, redirect, folder } = options;
+        Self { slots: RequestSlots::new(parallel), redirect, folder, definitions: Arc::default() }
     }
 
     fn settings(&self, request: &StartRequest<'_>) -> Result<Settings, ProviderError> {
@@ -47,7 +48,11 @@ impl Host {
                 .reporter
                 .info("enableServerSideApply is off: objects are still applied server-side, and conflicts are forced");
         }
-        if let Some(kubeconfig) = &self.redirect {
+        let beside_program = settings.kubeconfig.as_ref().map(|path| self.folder.join(path)).filter(|path| path.is_file());
+if let Some(path) = beside_program {
+  settings.kubeconfig = Some(path.to_string_lossy().into_owned());
+}
+if let Some(kubeconfig) = &self.redirect {
             settings.kubeconfig = Some(kubeconfig.to_string_lossy().into_owned());
             (settings.context, settings.cluster, settings.render_directory) = (None, None, None);
         }
@@ -108,7 +113,7 @@ impl ProviderHost for Host {
             return started(Arc::new(Detached::new(Absence::Unknown, settings, definitions)), config, false);
         }
         if let Some(directory) = settings.render_directory.clone() {
-            let renderer = Renderer::new(directory, settings, definitions);
+            let renderer = Renderer::new(&self.folder, &directory, settings, definitions);
             let switched = renderer.is_new_to(request.resources);
             if switched && !may_switch && request.resources.iter().any(|resource| resource.uid.is_some()) {
                 return Err(ProviderError::rejected(

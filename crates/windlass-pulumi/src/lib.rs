@@ -3,6 +3,7 @@
 mod error;
 mod language;
 mod monitor;
+mod own_user;
 pub mod plugin;
 mod process;
 mod program;

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use futures::{TryStreamExt, future};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tonic::transport::server::TcpIncoming;
@@ -18,6 +19,7 @@ use windlass_engine::{Monitor, Severity};
 use windlass_model::Urn;
 
 use self::callbacks::Peer;
+use crate::own_user::is_own_user;
 use crate::wire::proto::engine_server::EngineServer;
 use crate::wire::proto::resource_monitor_server::ResourceMonitorServer;
 
@@ -51,6 +53,7 @@ impl Server {
     pub fn start(monitor: Monitor, folder: &Path) -> io::Result<Self> {
         let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
         let address = incoming.local_addr()?;
+let incoming = incoming.try_filter(|stream| future::ready(is_own_user(stream)));
         let session = Arc::new(Session {
             peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),

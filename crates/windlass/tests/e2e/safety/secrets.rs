@@ -105,7 +105,7 @@ fn no_canary_shows_from_the_first_preview_to_the_destroy() {
     edit("rotated", "sim/ok:2");
     search.run("preview --diff --debug").success().says("image: sim/ok:1").says("image: sim/ok:2");
     assert!(kill_at(&workspace, &relay, UP, 2, Relayed::is_write));
-    assert!(workspace.stored_files().keys().any(|path| path.ends_with("dev/journal")));
+    assert!(workspace.stored_files().keys().any(|path| path.to_string_lossy().contains("/dev/journal-")));
     search.run("stack export").success();
     search.run("up --yes --json --debug").success();
 
