@@ -30,7 +30,12 @@ impl Run {
         for doomed in by_provider.values() {
             let provider = self.provider_of(&doomed[0].resource).await?;
             for cascade in self
-                .unless_stopped(provider.review_deletes(Review { doomed, leaving: &leaving, stack: &stack }))
+                .unless_stopped(provider.review_deletes(Review {
+                    doomed,
+                    leaving: &leaving,
+                    stack: &stack,
+                    destroying: self.destroying,
+                }))
                 .await??
             {
                 refused |= !self.permits(cascade);

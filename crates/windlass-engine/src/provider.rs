@@ -131,6 +131,8 @@ pub struct Review<'a> {
     pub leaving: &'a [Arc<Resource>],
     /// Every managed resource in the state, the doomed ones too.
     pub stack: &'a [Arc<Resource>],
+    /// The user has asked for a destroy, which says more than a program that declares nothing.
+    pub destroying: bool,
 }
 
 pub struct Doomed {

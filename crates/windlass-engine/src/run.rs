@@ -117,6 +117,7 @@ pub async fn run(
     let (journal, queue) = journal::channel();
     let run = Arc::new(Run {
         preview: store.is_none(),
+        destroying: matches!(operation, Operation::Destroy),
         stop: settings.interrupt.child_token(),
         slots: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
         ledger: Mutex::new(Ledger::new(snapshot, store.is_some().then_some(journal))),
@@ -177,6 +178,7 @@ tokio::task_local! {
 pub(crate) struct Run {
     pub settings: Settings,
     pub preview: bool,
+    pub destroying: bool,
     pub reporter: Reporter,
     /// Once cancelled, nothing new starts and every wait ends.
     pub stop: CancellationToken,

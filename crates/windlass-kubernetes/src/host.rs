@@ -22,14 +22,16 @@ pub struct HostOptions {
     pub parallel: usize,
     /// A kubeconfig that every provider uses, whatever its own settings say.
     pub redirect: Option<PathBuf>,
-/// Where relative paths in the settings start: the program's folder.
-pub folder: PathBuf,
+    /// Where relative paths in the settings start: the program's folder.
+    pub folder: PathBuf,
 }
 
 /// It remembers what a run has changed, so each run needs its own.
 pub struct Host {
     slots: RequestSlots,
-    redirect: Option<PathBuf>, folder: PathBuf, definitions: Arc<Definitions>,
+    redirect: Option<PathBuf>,
+    folder: PathBuf,
+    definitions: Arc<Definitions>,
 }
 
 impl Host {
@@ -48,11 +50,12 @@ impl Host {
                 .reporter
                 .info("enableServerSideApply is off: objects are still applied server-side, and conflicts are forced");
         }
-        let beside_program = settings.kubeconfig.as_ref().map(|path| self.folder.join(path)).filter(|path| path.is_file());
-if let Some(path) = beside_program {
-  settings.kubeconfig = Some(path.to_string_lossy().into_owned());
-}
-if let Some(kubeconfig) = &self.redirect {
+        let beside_program =
+            settings.kubeconfig.as_ref().map(|path| self.folder.join(path)).filter(|path| path.is_file());
+        if let Some(path) = beside_program {
+            settings.kubeconfig = Some(path.to_string_lossy().into_owned());
+        }
+        if let Some(kubeconfig) = &self.redirect {
             settings.kubeconfig = Some(kubeconfig.to_string_lossy().into_owned());
             (settings.context, settings.cluster, settings.render_directory) = (None, None, None);
         }

@@ -31,8 +31,13 @@ pub struct Renderer {
 
 impl Renderer {
     /// The directory is known by its name as written, so that a checkout elsewhere renders the same objects.
-pub fn new(base: &Path, directory: &Path, settings: Settings, definitions: Arc<Definitions>) -> Self {
-        Self { identity: format!("{DIRECTORY_PREFIX}{}", directory.display()), directory: base.join(directory), settings, definitions }
+    pub fn new(base: &Path, directory: &Path, settings: Settings, definitions: Arc<Definitions>) -> Self {
+        Self {
+            identity: format!("{DIRECTORY_PREFIX}{}", directory.display()),
+            directory: base.join(directory),
+            settings,
+            definitions,
+        }
     }
 
     pub fn is_new_to(&self, resources: &[Arc<Resource>]) -> bool {

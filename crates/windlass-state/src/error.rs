@@ -11,6 +11,10 @@ use crate::{SecretError, StackName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error(
+        "the state has the new passphrase, but files under the old one remain: {0}; run this command again to finish"
+    )]
+    Uncleared(Box<Error>),
     #[error("{name:?} is not a valid {kind} name: {problem}")]
     InvalidName { kind: &'static str, name: String, problem: &'static str },
     #[error(

@@ -65,6 +65,8 @@ fn last_good(
     let newest = snapshots.keys().chain(journals.keys()).max().copied().unwrap_or_default();
     for serial in snapshots.keys().rev().copied().chain([0]) {
         let journal = journals.get(&serial).map(|journal| stack.journal(journal)).transpose()?;
+        // A journal that has been deleted reads as an empty one.
+        let journal = journal.filter(|(bytes, gap)| !bytes.is_empty() || gap.is_some());
         let start = match (snapshots.get(&serial), &journal, lineage) {
             (Some(file), ..) => sound(stack.snapshot(file))?,
             // The empty state is no good version unless the first journal is there to continue it.

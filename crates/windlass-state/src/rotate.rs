@@ -51,7 +51,7 @@ impl Writer {
         self.publish(head)?;
         self.encoder = Encoder::new(self.head.lineage.clone(), self.head.serial(), keyring.clone(), None);
         self.keyring = keyring;
-        self.stack.delete(&unused).map(|()| dropped)
+        self.stack.delete(&unused).map(|()| dropped).map_err(|error| Error::Uncleared(Box::new(error)))
     }
 
     fn copy_snapshot(&self, file: &str, serial: u64, crypter: &Crypter) -> Result<String, Error> {

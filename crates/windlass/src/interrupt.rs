@@ -1,6 +1,7 @@
 //! Ctrl-C and SIGTERM. The first one stops a run cleanly; the second, or one outside a run, exits at once.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{io, process};
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -8,6 +9,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::display;
 use crate::error::EXIT_CANCELLED;
+
+/// A backend that has stalled must not hold the user up. The journal has all that the next run needs.
+const LONGEST_STOP: Duration = Duration::from_millis(4800);
 
 static RUN: Mutex<Option<CancellationToken>> = Mutex::new(None);
 
@@ -26,6 +30,10 @@ pub fn listen() -> io::Result<()> {
             }
             let Some(run) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
             run.cancel();
+            tokio::spawn(async {
+                tokio::time::sleep(LONGEST_STOP).await;
+                process::exit(EXIT_CANCELLED.into())
+            });
             display::print_note("Stopping. Interrupt again to exit at once.");
         }
     });

@@ -3,7 +3,6 @@
 mod args;
 mod commands;
 mod compat;
-#[allow(dead_code, unused_imports)]
 mod display;
 mod env_vars;
 mod error;

@@ -88,7 +88,15 @@ fn find(purpose: Purpose, generated: &Path, console: &Console) -> Result<String,
     }
     match env_vars::path(PASSPHRASE_FILE) {
         Some(file) => read(&file).cannot(format!("read {}, which {PASSPHRASE_FILE} names", file.display())),
-        None if generated.exists() => read(generated).cannot(format!("read {}", generated.display())),
+        None if generated.exists() => {
+            if purpose == Purpose::Create {
+                display::print_note(format!(
+                    "Using the passphrase in {}. Back it up: the secrets are lost without it.",
+                    generated.display()
+                ));
+            }
+            read(generated).cannot(format!("read {}", generated.display()))
+        }
         None if !console.is_interactive() => Err(Error::Failed(format!(
             "this stack has secrets, so its passphrase must be set with {PASSPHRASE} or {PASSPHRASE_FILE}"
         ))),

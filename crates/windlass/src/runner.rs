@@ -197,7 +197,11 @@ impl<'a> Runner<'a> {
         let interrupt = CancellationToken::new();
         let plugins = || PluginHost::new(self.surroundings.clone(), self.config.clone(), interrupt.clone());
         let providers = Arc::new(Providers {
-            kubernetes: Host::new(HostOptions { parallel, redirect: self.redirect.clone(), folder: self.surroundings.folder() }),
+            kubernetes: Host::new(HostOptions {
+                parallel,
+                redirect: self.redirect.clone(),
+                folder: self.surroundings.folder(),
+            }),
             plugins: self.redirect.is_none().then(plugins),
         });
         let settings = Settings {

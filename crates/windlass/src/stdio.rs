@@ -1,8 +1,8 @@
 //! Questions to the user, and data for scripts.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -98,8 +98,14 @@ pub fn write_table<const N: usize>(indent: &str, header: [&str; N], rows: Vec<[S
     write_line(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
-/// What [`write_line`] would print, in a file. A new one is private, because state and manifests are sensitive.
+/// What [`write_line`] would print, in a file. It is made private, because state and manifests are sensitive.
 pub fn write_file(path: &Path, text: &str) -> Result<(), Error> {
     let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-    file.and_then(|mut file| writeln!(file, "{text}")).cannot(format!("write {}", path.display()))
+    let write = |mut file: File| {
+        if file.metadata()?.is_file() {
+            file.set_permissions(Permissions::from_mode(0o600))?;
+        }
+        writeln!(file, "{text}")
+    };
+    file.and_then(write).cannot(format!("write {}", path.display()))
 }

@@ -1,5 +1,6 @@
 //! Finds what a command is about: the project or app, its stack, and where the state is kept.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, io};
@@ -216,7 +217,7 @@ impl Workspace {
         self.require_project_of(stack)?;
         let file = self.selection_file()?;
         let write = |folder: &Path| {
-            fs::create_dir_all(folder)?;
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             let draft = tempfile::NamedTempFile::new_in(folder)?;
             fs::write(&draft, stack.stack())?;
             draft.persist(&file).map(drop).map_err(io::Error::from)

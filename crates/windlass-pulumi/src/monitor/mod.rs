@@ -53,7 +53,7 @@ impl Server {
     pub fn start(monitor: Monitor, folder: &Path) -> io::Result<Self> {
         let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
         let address = incoming.local_addr()?;
-let incoming = incoming.try_filter(|stream| future::ready(is_own_user(stream)));
+        let incoming = incoming.try_filter(|stream| future::ready(is_own_user(stream)));
         let session = Arc::new(Session {
             peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),

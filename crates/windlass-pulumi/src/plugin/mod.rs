@@ -55,10 +55,14 @@ impl Surroundings {
         Self {
             folder: main.ancestors().find(|path| path.is_dir()).map(PathBuf::from),
             program: runtime.map(|runtime| ProgramSpec { root, main: project.main.clone(), runtime, env: Vec::new() }),
-            local: project.plugins.clone(), } }
+            local: project.plugins.clone(),
+        }
+    }
 
-/// Where relative paths start. Without a project it is empty, which stands for the current folder.
-pub fn folder(&self) -> PathBuf { self.folder.clone().unwrap_or_default() }
+    /// Where relative paths start. Without a project it is empty, which stands for the current folder.
+    pub fn folder(&self) -> PathBuf {
+        self.folder.clone().unwrap_or_default()
+    }
 }
 
 /// Starts one process for each provider of a run.

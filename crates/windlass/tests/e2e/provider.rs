@@ -2,6 +2,7 @@
 
 mod adoption;
 mod annotations;
+mod identity;
 mod ownership;
 mod patches;
 mod previews;

@@ -9,6 +9,7 @@ use windlass_model::ObjectKey;
 use super::origin::Origin;
 use super::stack::{Stack, is_claim, kind_of};
 use crate::inputs::object_key;
+use crate::scopes::built_in_scope;
 
 /// A warning names this many of the kinds that could not be listed.
 const MOST_KINDS_NAMED: usize = 5;
@@ -162,7 +163,7 @@ fn note_gaps(contents: &Contents, losses: &mut Losses) {
     let mut unlisted = contents.unanswered_apis.clone();
     for (kind, gap) in &contents.gaps {
         match gap {
-            Gap::Failed(cause) if contents.is_precious(kind) => {
+            Gap::Failed(cause) if contents.is_precious(kind) || built_in_scope(kind).is_some() => {
                 losses.needs_consent.insert(0, format!("any {kind}, since listing them failed: {cause}"));
             }
             _ if is_claim(kind) => unlisted.insert(0, kind.to_string()),

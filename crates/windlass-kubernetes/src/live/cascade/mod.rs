@@ -49,7 +49,7 @@ impl Live {
         };
         let findings = try_join_all(risky.iter().map(|doomed| inspect(doomed))).await?;
 
-        let stack = Stack::new(&session.identity, &self.manager, review.stack, review.leaving);
+        let stack = Stack::new(&session.identity, &self.manager, review.stack, review.leaving, review.destroying);
         let objects: Vec<&Object> = findings.iter().flat_map(Finding::objects).collect();
         let lineage = surveyor.trace(&objects, &stack).await;
         let cascades = risky.iter().zip(&findings).map(|(doomed, finding)| {
@@ -139,7 +139,7 @@ impl<'a> Surveyor<'a> {
                 let scope = if spec["scope"] == "Cluster" { Scope::Cluster } else { Scope::Namespaced };
                 self.list(&Arc::new(ApiKind { group, version, kind, plural, scope }), None).await
             }
-            None => Err(Gap::Closed),
+            None => Err(Gap::Failed("no version is served".into())),
         };
         let mut contents = Contents::new(Container::Definition(kind.clone()));
         contents.add(kind, list);

@@ -30,13 +30,21 @@ pub struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     /// `leaving` is the part of `all` that the run deletes.
-    pub fn new(cluster: &'a str, manager: &'a str, all: &'a [Arc<Resource>], leaving: &'a [Arc<Resource>]) -> Self {
+    pub fn new(
+        cluster: &'a str,
+        manager: &'a str,
+        all: &'a [Arc<Resource>],
+        leaving: &'a [Arc<Resource>],
+        destroying: bool,
+    ) -> Self {
         let keys = |resources: &'a [Arc<Resource>]| -> HashSet<_> {
             resources.iter().filter(|it| it.stage != Stage::Deleted).filter_map(|it| it.key.as_ref()).collect()
         };
         let uids = |resources: &'a [Arc<Resource>]| resources.iter().filter_map(|it| it.uid.as_deref()).collect();
         let (all_keys, leaving_keys) = (keys(all), keys(leaving));
-        let is_destroyed = all_keys.is_subset(&leaving_keys);
+        let mut meant_to_go = all.iter().filter(|it| !it.options.retain_on_delete && it.stage != Stage::Deleted);
+        let is_destroyed =
+            destroying && meant_to_go.all(|it| it.key.as_ref().is_none_or(|key| leaving_keys.contains(key)));
         Self {
             cluster,
             manager,

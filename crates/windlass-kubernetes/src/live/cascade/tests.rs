@@ -51,7 +51,7 @@ fn meadow(objects: Vec<(&str, Metadata)>) -> Contents {
 fn judged(contents: &Contents, leaving: &[Arc<Resource>], staying: &[Arc<Resource>]) -> Losses {
     let all = [leaving, staying].concat();
     let lineage = Lineage::of(contents.objects.iter().map(|object| &object.metadata));
-    losses(contents, &Stack::new("here", OWN, &all, leaving), &lineage)
+    losses(contents, &Stack::new("here", OWN, &all, leaving, true), &lineage)
 }
 
 #[test]

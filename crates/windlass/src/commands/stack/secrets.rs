@@ -29,10 +29,16 @@ pub async fn change(workspace: &Workspace, args: &Args, console: &Console) -> Re
     let file_salt = read_file()?.and_then(|file| file.salt().map(str::to_owned));
     let state_salt = backend.salt(&stack)?;
     let old = workspace.keyring(&stack, console);
-    if let Some(salt) = file_salt.as_ref().or(state_salt.as_ref()) {
-        old.unlock(Some(salt))?;
+    match file_salt.as_ref().or(state_salt.as_ref()).map(|salt| old.unlock(Some(salt))) {
+        // The state alone may have the new passphrase already.
+        Some(Err(SecretError::WrongPassphrase)) if file_salt.is_none() => {}
+        Some(Err(error)) => return Err(error.into()),
+        _ => {}
     }
     let chosen = passphrase::replacement(console)?;
+    if chosen.is_empty() {
+        return Err(Error::Usage("the new passphrase is empty".to_owned()));
+    }
     let new = Keyring::new(move |_| Ok(chosen.clone()));
     let state_keys = match &state_salt {
         Some(salt) if old.unlock(Some(salt)).is_err() => new.unlock(Some(salt)).map(|_| &new)?,

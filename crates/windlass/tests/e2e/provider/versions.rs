@@ -91,7 +91,7 @@ fn built_in_and_custom_kinds_move_with_no_alias_even_once_the_old_version_is_gon
         assert_eq!(stack.plan(), ["update web", "update web"]);
         let writes = stack.up_writes();
         // The server refuses an object with a field set of a removed version, until a patch has relabelled that.
-assert_eq!(verbs(&writes), vec!["patch"; if fate == "removed" { 4 } else { 2 }], "{fate}");
+        assert_eq!(verbs(&writes), vec!["patch"; if fate == "removed" { 4 } else { 2 }], "{fate}");
         let paths = ["/apis/autoscaling/v2/".to_owned(), format!("/apis/{group}/v1/")];
         assert!(paths.iter().all(|path| writes.iter().any(|write| write.uri.starts_with(path))), "{writes:?}");
         assert_eq!(kinds.clone().map(|kind| namespace.uid(&kind, "web")), uids);
