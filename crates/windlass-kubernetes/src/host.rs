@@ -88,12 +88,6 @@ impl Host {
 #[async_trait]
 impl ProviderHost for Host {
     async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError> {
-        if request.package != "kubernetes" {
-            return Err(ProviderError::rejected(format!(
-                "there is no provider for `{}`: only Kubernetes is built in, and provider plugins are not supported yet",
-                request.package
-            )));
-        }
         let mut settings = self.settings(&request)?;
         if settings.strict {
             // It is no argument of a `Provider`, so only a default provider gets it, from the stack's configuration.

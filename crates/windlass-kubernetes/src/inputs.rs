@@ -217,6 +217,11 @@ pub fn tidy(urn: &Urn, mut inputs: Map) -> Result<Map, ProviderError> {
         }
         // No built-in kind takes its status from an apply.
         inputs.remove("status");
+        // The empty list is a placeholder for what a controller fills in.
+        let is_aggregated = kind.kind == "ClusterRole" && inputs.contains_key("aggregationRule");
+        if is_aggregated && inputs.get("rules").and_then(Value::as_array).is_some_and(<[_]>::is_empty) {
+            inputs.remove("rules");
+        }
     }
     if is_definition(&kind) {
         respell_schema(&mut inputs, Spelling::Dashes);

@@ -72,7 +72,7 @@ impl Consumed {
         let revisions: String = consumed.iter().map(|(_, revision)| *revision).collect();
         let names: Vec<_> = consumed.iter().map(|(key, _)| key.to_string()).collect();
         let digest = hex::encode(&digest(&SHA256, revisions.as_bytes()).as_ref()[..8]);
-        (!consumed.is_empty()).then(|| Self { digest, names: names.join(", ") })
+        (!consumed.is_empty()).then(|| Self { digest, names: names.join(" or ") })
     }
 
     pub fn is_rolled_out_in(&self, outputs: &Map) -> bool {

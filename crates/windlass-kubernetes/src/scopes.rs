@@ -1,6 +1,6 @@
 //! The scope of kinds that discovery cannot tell us about: there is no cluster to ask, or their CRD is not there yet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -54,9 +54,13 @@ pub fn is_definition(kind: &GroupKind) -> bool {
     kind.group == "apiextensions.k8s.io" && kind.kind == "CustomResourceDefinition"
 }
 
-/// The CRDs that this run has declared, under any provider.
+/// The CRDs and Namespaces that this run has declared, under any provider.
 #[derive(Default)]
-pub struct Definitions(Mutex<HashMap<GroupKind, Definition>>);
+pub struct Definitions {
+    kinds: Mutex<HashMap<GroupKind, Definition>>,
+    /// Those that a preview would create, or has found missing.
+    namespaces: Mutex<HashSet<String>>,
+}
 
 #[derive(Clone, Copy)]
 struct Definition {
@@ -66,7 +70,12 @@ struct Definition {
 
 impl Definitions {
     fn known(&self) -> MutexGuard<'_, HashMap<GroupKind, Definition>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.kinds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// True the first time.
+    pub fn note_namespace(&self, name: &str) -> bool {
+        self.namespaces.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned())
     }
 
     /// Notes a CRD's inputs. It has `changed` if this run has written it, or in a preview would write it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
-use crate::commands::{config, deploy, import, install, login, plugin, sandbox, stack};
+use crate::commands::{config, deploy, import, install, login, plugin, sandbox, stack, state};
 use crate::env_vars;
 
 #[derive(Parser)]
@@ -42,6 +42,8 @@ pub enum Command {
     Import(import::Args),
     /// Show and manage stacks
     Stack(stack::Args),
+    /// Edit the state, and touch no cluster
+    State(state::Args),
     /// Show and edit a stack's configuration
     Config(config::Args),
     /// Choose where state is kept

@@ -60,6 +60,7 @@ fn run() -> Result<(), Error> {
         Command::Stack(args) => block_on(commands::stack::run(args, &console)),
         Command::Login(args) => commands::login::login(args),
         Command::Logout(args) => commands::login::logout(args),
+        Command::State(args) => block_on(commands::state::run(args, &console)),
         Command::Config(args) => commands::config::run(args, &console),
         Command::Install(args) => block_on(commands::install::run(args)),
         Command::Plugin(args) => block_on(commands::plugin::run(args, &console)),

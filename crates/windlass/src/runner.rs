@@ -123,7 +123,7 @@ impl<'a> Runner<'a> {
                 }
                 snapshot => snapshot?,
             };
-            return self.stage(&operation, snapshot, None).await;
+            return self.stage(&operation, snapshot, None, stages).await;
         }
         if *made_on_first_use {
             match backend.create(&self.stack) {
@@ -136,7 +136,7 @@ impl<'a> Runner<'a> {
             backend.open(&self.stack, keyring, salt.as_deref(), self.args.locking.wait()).await?;
         let mut has_secrets = self.has_secrets || self.config.values().any(Value::contains_secret);
         if let Stages::PreviewThenUpdate { confirm } = stages {
-            let preview = self.stage(&operation, snapshot.clone(), None).await?;
+            let preview = self.stage(&operation, snapshot.clone(), None, stages).await?;
             let noun = noun(&operation);
             if confirm && !stdio::confirm(&format!("Do you want to perform this {noun}?"))? {
                 return Err(Error::Failed(format!("confirmation declined, not proceeding with the {noun}")));
@@ -148,7 +148,7 @@ impl<'a> Runner<'a> {
             store.unlock().await?;
         }
         store.begin(history_kind(&operation), self.args.message.as_deref().unwrap_or_default(), &self.config).await?;
-        self.stage(&operation, snapshot, Some(&mut store)).await
+        self.stage(&operation, snapshot, Some(&mut store), stages).await
     }
 
     /// One run of the engine, which is a preview if there is no store.
@@ -157,9 +157,10 @@ impl<'a> Runner<'a> {
         operation: &Operation,
         snapshot: Snapshot,
         mut store: Option<&mut StackStore>,
+        stages: Stages,
     ) -> Result<Outcome, Error> {
         let preview = store.is_none();
-        let (reporter, display) = Display::start(self.display_options(operation, preview));
+        let (reporter, display) = Display::start(self.display_options(operation, preview, stages));
         self.console.share_with(display.suspender());
         reporter.conceal(self.config.values());
         let (mut settings, providers) = self.settings();
@@ -220,8 +221,9 @@ impl<'a> Runner<'a> {
         (settings, providers)
     }
 
-    fn display_options(&self, operation: &Operation, preview: bool) -> display::Options {
+    fn display_options(&self, operation: &Operation, preview: bool, stages: Stages) -> display::Options {
         display::Options {
+            follows_preview: !preview && stages != Stages::UpdateOnly,
             kind: match operation {
                 Operation::Update(_) | Operation::Amend(_) if preview => Kind::Preview,
                 Operation::Update(_) | Operation::Amend(_) => Kind::Update,

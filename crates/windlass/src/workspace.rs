@@ -123,7 +123,10 @@ impl Workspace {
             Some(path) => format!(
                 "{path} exists, so the stack may have resources that Windlass has no state for; if it has none, run {init}"
             ),
-            None if self.is_app() => "an app's stack is made by its first `windlass up`".to_owned(),
+            None if self.is_app() => format!(
+                "check the name of the app '{}': an app's stack is made by its first `windlass up`",
+                stack.project()
+            ),
             None => format!("make it with {init}"),
         };
         Ok(Error::NoStack { stack: stack.stack().to_owned(), hint })

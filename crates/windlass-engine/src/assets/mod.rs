@@ -116,7 +116,7 @@ impl Reader {
         match (text(members, "path"), text(members, "uri")) {
             (Some(path), _) => open_file(&self.folder.join(path)),
             (None, Some(uri)) => self.open_uri(uri),
-            (None, None) => Ok(in_memory(text(members, "text").unwrap_or_default().to_owned())),
+            (None, None) => Ok(in_memory(String::from(text(members, "text").unwrap_or_default()))),
         }
     }
 

@@ -41,8 +41,8 @@ impl Live {
 fn explain(error: &Error, resource: &Resource) -> String {
     match error {
         Error::AlreadyExists { .. } => format!(
-            "{error}, and this stack does not own it. To adopt it, set the resource option `import` to {id:?}, or run \
-             `windlass import {} {} {id}`. To adopt all such objects, set the provider's `upsertExistingObjects` or \
+            "{error}, and this stack does not own it. To adopt it, run `windlass import {} {} {id}` (with --app for \
+             manifests), or in a program set the resource option `import` to {id:?}. To adopt all such objects, set the provider's `upsertExistingObjects` or \
              PULUMI_K8S_UPSERT_EXISTING_OBJECTS=true",
             resource.urn.type_token(),
             resource.urn.name(),
@@ -58,7 +58,7 @@ fn explain_conflicts(conflicts: &[FieldConflict]) -> String {
     let line = |it: &FieldConflict| format!("\n  {} is owned by {:?}", it.field.trim_start_matches('.'), it.manager);
     format!(
         "other field managers own what this would change:{}\n\
-         To leave a field to them, remove it from the program or list it in `ignoreChanges`. To take it, set the \
+         To leave a field to them, stop declaring it, or in a program list it in `ignoreChanges`. To take it, set the \
          annotation `pulumi.com/patchForce: \"true\"`; if it was this stack's before, --refresh takes it back too.",
         conflicts.iter().map(line).collect::<String>()
     )

@@ -10,6 +10,7 @@ mod prefetch;
 mod read;
 mod rehearse;
 mod remove;
+mod repair;
 mod successor;
 mod write;
 

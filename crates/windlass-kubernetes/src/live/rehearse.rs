@@ -13,7 +13,7 @@ use super::write::{Applied, Mode};
 use super::{Live, Session};
 use crate::compare::{Comparison, compare, with_prediction};
 use crate::immutable::Differing;
-use crate::inputs::{group_kind, metadata_text, text};
+use crate::inputs::{group_kind, is_core, metadata_text, text};
 use crate::scopes::{built_in_scope, is_definition};
 use crate::token::is_patch;
 use crate::{immutable, outputs, predict};
@@ -145,6 +145,9 @@ impl Live {
     }
 
     fn note_definition(&self, new: &Resource) {
+        if let Some(name) = metadata_text(&new.inputs, "name").filter(|_| is_core(&new.inputs, "Namespace")) {
+            self.definitions.note_namespace(name);
+        }
         if group_kind(&new.inputs).is_some_and(|kind| is_definition(&kind)) {
             self.definitions.note(&new.inputs, true);
         }
@@ -158,6 +161,9 @@ impl Live {
             Error::DryRunUnsupported { .. } => {}
             _ if !self.preview => return Err(self.dry_run_failed(error, new)),
             Error::NotServed { .. } if is_custom => {}
+            Error::NamespaceMissing { namespace } if self.definitions.note_namespace(namespace) => {
+                reporter.about(None).warn(format!("{error}, and nothing declared so far creates it"));
+            }
             Error::NamespaceMissing { .. } | Error::Forbidden { reason: Refusal::NamespaceUnprepared, .. } => {}
             Error::Forbidden { reason: Refusal::Rbac, .. } => {
                 if !self.said_validation_is_skipped.swap(true, Ordering::Relaxed) {

@@ -202,29 +202,6 @@ impl Live {
 }
 
 impl Session {
-    /// An apply that also works on an object which was once written in a version that its CRD has since dropped.
-    async fn apply(&self, target: &ObjectRef, body: &Json, options: ApplyOptions<'_>) -> Result<Json, Error> {
-        let failure = match self.cluster.apply(target, body, options).await {
-            Err(failure @ Error::ServerFailure { transient: false, .. }) => failure,
-            result => return result,
-        };
-        let Ok(Some(live)) = self.cluster.get(target).await else { return Err(failure) };
-        let mut obsolete = Vec::new();
-        for version in fields::other_versions(&live) {
-            if let Err(Error::NotServed { .. }) = self.cluster.resolve(version, &target.kind().kind).await {
-                obsolete.push(version);
-            }
-        }
-        if obsolete.is_empty() {
-            return Err(failure);
-        }
-        if options.dry_run {
-            return Err(Error::DryRunUnsupported { message: failure.to_string() });
-        }
-        self.cluster.json_patch(target, &fields::relabelling_patch(&live, &obsolete), options.manager).await?;
-        self.cluster.apply(target, body, options).await
-    }
-
     async fn take_over(&self, target: &ObjectRef, mut object: Json, manager: &str) -> Result<Json, Error> {
         let mut attempts = 1;
         loop {

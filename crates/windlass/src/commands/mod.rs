@@ -6,3 +6,4 @@ pub mod login;
 pub mod plugin;
 pub mod sandbox;
 pub mod stack;
+pub mod state;

@@ -59,6 +59,8 @@ pub struct Options {
     /// One object for a preview of any kind, and otherwise an event per line.
     pub json: bool,
     pub diff: bool,
+    /// A preview has just shown the drift, so text does not repeat it.
+    pub follows_preview: bool,
     pub show_sames: bool,
     /// In text. JSON never shows them.
     pub show_secrets: bool,

@@ -22,3 +22,4 @@ mod rig_tests;
 mod safety;
 mod sandbox;
 mod sdk;
+mod state_edits;

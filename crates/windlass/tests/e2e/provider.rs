@@ -2,6 +2,7 @@
 
 mod adoption;
 mod annotations;
+mod common_edits;
 mod identity;
 mod ownership;
 mod patches;

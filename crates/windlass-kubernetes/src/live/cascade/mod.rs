@@ -15,7 +15,7 @@ use futures::future::{join_all, try_join_all};
 use serde_json::Value as Json;
 use tokio::sync::{OnceCell, Semaphore};
 use windlass_engine::{Cascade, Doomed, ProviderError, Review};
-use windlass_kube::{ApiKind, Catalogue, Cluster, Error, GroupKind, Metadata, OwnerReference, Scope};
+use windlass_kube::{ApiKind, Catalogue, Cluster, Error, GroupKind, ListOptions, Metadata, OwnerReference, Scope};
 use windlass_model::Resource;
 
 use super::failure::read_failed;
@@ -109,7 +109,41 @@ impl<'a> Surveyor<'a> {
         Ok(match &resource.key {
             Some(key) if is_namespace(&kind_of(key)) => Finding::Holds(self.namespace(&key.name).await?),
             Some(key) if is_definition(&kind_of(key)) => Finding::Holds(self.instances(live).await),
-            _ => Finding::Plain(judge::replaced_claim(live)),
+            _ => {
+                if !resource.superseded {
+                    self.refuse_if_mounted(live).await?;
+                }
+                Finding::Plain(judge::replaced_claim(live))
+            }
+        })
+    }
+
+    /// The delete of a claim that must go before its replacement would wait for ever on a pod that uses it, and could
+    /// not be taken back.
+    async fn refuse_if_mounted(&self, claim: &Json) -> Result<(), Error> {
+        let (namespace, name) = (claim["metadata"]["namespace"].as_str(), &claim["metadata"]["name"]);
+        let running = ListOptions {
+            field_selector: Some("status.phase!=Succeeded,status.phase!=Failed".into()),
+            ..ListOptions::default()
+        };
+        let pods = match self.cluster.list(&*self.cluster.resolve("v1", "Pod").await?, namespace, &running).await {
+            Err(Error::Forbidden { .. }) => return Ok(()),
+            pods => pods?.items,
+        };
+        let mounts = |pod: &&Json| {
+            pod["spec"]["volumes"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|volume| volume["persistentVolumeClaim"]["claimName"] == *name)
+        };
+        let Some(pod) = pods.iter().filter(|pod| !is_terminating(pod)).find(mounts) else { return Ok(()) };
+        Err(Error::Conflict {
+            message: format!(
+                "the claim {name} cannot be replaced while the pod {} uses it: give the new claim another name, or scale \
+                 the workload to 0 first",
+                pod["metadata"]["name"]
+            ),
         })
     }
 

@@ -61,6 +61,7 @@ impl Renderer for Text {
             Event::StepProgress { urn, message, problem } => self.progress(urn, message, problem, out),
             Event::StepFinished { step, resource } => self.finished(step, resource.as_deref(), now, out),
             Event::StepFailed { step, was_stopped } => self.step_failed(&step, was_stopped, now, out),
+            Event::Drift { .. } if self.options.follows_preview => {}
             Event::Drift { urn, drift, adopted } => self.drift.push(Finding { urn, drift, adopted }),
             Event::Diagnostic { urn, severity, message } => self.diagnostic(urn.as_ref(), severity, message, out),
             // Tools colour their output, which is better dropped than spelt out.
@@ -190,6 +191,10 @@ impl Text {
     fn report(&mut self, outcome: Option<&Outcome>) -> Vec<String> {
         // A replacement's line covers its delete. One that an earlier run left undone is a step of its own.
         self.shown.retain(|step| step.op != Op::DeleteReplaced || !self.replaced.contains(&step.urn));
+        let created: HashSet<_> =
+            self.shown.iter().filter(|step| step.op == Op::Create).map(|step| &step.urn).collect();
+        // What the run creates again needs no advice on how to get it back.
+        self.drift.iter_mut().for_each(|finding| finding.adopted |= created.contains(&finding.urn));
         let mut sections = vec![drift::render(&mut self.drift, self.options.show_secrets)];
         if self.options.kind.is_preview() {
             sections.push(plan::render(&self.shown.iter().map(Arc::as_ref).collect::<Vec<_>>(), &self.options));

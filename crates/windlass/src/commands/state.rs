@@ -1,0 +1,127 @@
+//! `state`: edits to the state that touch no cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use clap::Subcommand;
+use windlass_engine::{Config, Store};
+use windlass_model::{EntryId, Record, Resource, Snapshot, Urn};
+use windlass_state::Ending;
+
+use crate::args::{Locking, Target};
+use crate::display;
+use crate::error::Error;
+use crate::stdio::{self, Console};
+use crate::workspace::Workspace;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Forget resources, and leave their objects where they are
+    Delete {
+        #[command(flatten)]
+        subjects: Subjects,
+        /// Forget protected resources too
+        #[arg(long)]
+        force: bool,
+        /// Forget what depends on them too
+        #[arg(long)]
+        target_dependents: bool,
+    },
+    /// Keep resources from being deleted or replaced, until a program says otherwise
+    Protect(Subjects),
+    /// Allow resources to be deleted or replaced
+    Unprotect(Subjects),
+}
+
+#[derive(clap::Args)]
+struct Subjects {
+    /// As `windlass stack --show-urns` lists them
+    #[arg(value_name = "URN", required_unless_present = "all")]
+    urns: Vec<Urn>,
+    /// Every resource of the stack
+    #[arg(long, conflicts_with = "urns")]
+    all: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    locking: Locking,
+}
+
+pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
+    let (subjects, verb) = match &args.command {
+        Command::Delete { subjects, .. } => (subjects, "delete"),
+        Command::Protect(subjects) => (subjects, "protect"),
+        Command::Unprotect(subjects) => (subjects, "unprotect"),
+    };
+    let confirm = console.needs_confirmation(subjects.yes)?;
+    let workspace = Workspace::new(&args.target)?;
+    let stack = workspace.existing_stack()?;
+    let keyring = workspace.keyring(&stack, console);
+    let (mut snapshot, mut store) = workspace.backend()?.open(&stack, &keyring, None, subjects.locking.wait()).await?;
+
+    let named = subjects.find(&snapshot)?;
+    let records = match args.command {
+        Command::Delete { force, target_dependents, .. } => removals(&snapshot, named, force, target_dependents)?,
+        Command::Protect(_) => protections(&snapshot, &named, true),
+        Command::Unprotect(_) => protections(&snapshot, &named, false),
+    };
+    let count = records.len();
+    if confirm && !stdio::confirm(&format!("Do you want to {verb} {count} of the state's entries?"))? {
+        return Err(Error::Failed("confirmation declined, the state is unchanged".to_owned()));
+    }
+    records.into_iter().for_each(|record| snapshot.apply(record));
+    store.begin("state", &format!("state {verb}"), &Config::new()).await?;
+    store.checkpoint(snapshot).await.map_err(|error| Error::Failed(format!("cannot store the state: {error}")))?;
+    store.finish(Ending::Succeeded, BTreeMap::new()).await?;
+    display::print_note(format!("Changed {count} of the state's entries."));
+    Ok(())
+}
+
+impl Subjects {
+    /// A URN also names an interrupted create, and an object that awaits deletion.
+    fn find(&self, snapshot: &Snapshot) -> Result<BTreeSet<EntryId>, Error> {
+        if let Some(urn) = self.urns.iter().find(|urn| snapshot.entries().all(|(_, resource)| resource.urn != **urn)) {
+            return Err(Error::Failed(format!("the state has no resource {urn}")));
+        }
+        Ok(snapshot.entries().filter(|(_, it)| self.all || self.urns.contains(&it.urn)).map(|(id, _)| id).collect())
+    }
+}
+
+fn removals(
+    snapshot: &Snapshot,
+    mut going: BTreeSet<EntryId>,
+    force: bool,
+    dependents: bool,
+) -> Result<Vec<Record>, Error> {
+    for (id, resource) in snapshot.in_dependency_order() {
+        let is_dependent = !going.contains(&id) && resource.links.all().any(|link| going.contains(&link));
+        if is_dependent && !dependents {
+            return Err(Error::Failed(format!("{} depends on it; --target-dependents forgets that too", resource.urn)));
+        }
+        going.extend(is_dependent.then_some(id));
+        if going.contains(&id) && resource.options.protect && !force {
+            return Err(Error::Failed(format!("{} is protected; --force forgets it all the same", resource.urn)));
+        }
+    }
+    Ok(going.into_iter().map(Record::Remove).collect())
+}
+
+fn protections(snapshot: &Snapshot, named: &BTreeSet<EntryId>, protect: bool) -> Vec<Record> {
+    let changing =
+        snapshot.entries().filter(|(id, resource)| named.contains(id) && resource.options.protect != protect);
+    let changed = changing.map(|(id, resource)| {
+        let mut resource = Resource::clone(resource);
+        resource.options.protect = protect;
+        Record::Put(id, Arc::new(resource))
+    });
+    changed.collect()
+}
