@@ -189,3 +189,29 @@ fn a_change_inside_an_asset_or_archive_is_a_change_of_input() {
     stack.workspace.write_file("site/a.css", "b");
     assert_eq!(stack.run("preview --json").success().json()["changeSummary"]["update"], 1);
 }
+
+#[test]
+fn delete_before_replace_first_deletes_the_dependents_that_would_be_replaced() {
+    let stack = Stack::new(Python);
+    let program = "from pulumi import ResourceOptions as Options, dynamic
+def note(line):
+    with open('calls', 'a') as calls: print(line, file=calls)
+class Things(dynamic.ResourceProvider):
+    def create(self, props):
+        note('create ' + props['name'])
+        return dynamic.CreateResult(props['name'] + props['fixed'], props)
+    def diff(self, _, old, new):
+        moved = old['fixed'] != new['fixed']
+        return dynamic.DiffResult(changes=moved, replaces=['fixed'] if moved else [])
+    def delete(self, _, props): note('delete ' + props['name'])
+class Thing(dynamic.Resource): pass
+def thing(name, fixed, **opts): return Thing(Things(), name, {'name': name, 'fixed': fixed}, Options(**opts))
+base = thing('base', 'VERSION', delete_before_replace=True)
+thing('top', thing('middle', base.id).id)
+thing('after', 'steady', depends_on=[base])";
+    stack.declare(&program.replace("VERSION", "1")).up();
+    stack.workspace.write_file("calls", "");
+    stack.declare(&program.replace("VERSION", "2")).up();
+    let expected = ["delete top", "delete middle", "delete base", "create base", "create middle", "create top"];
+    assert_eq!(stack.workspace.read_file("calls").lines().collect::<Vec<_>>(), expected);
+}

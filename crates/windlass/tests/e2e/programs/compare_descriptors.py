@@ -3,7 +3,7 @@
 import json
 import sys
 
-from google.protobuf import descriptor_pb2, descriptor_pool
+from google.protobuf import descriptor_pb2, descriptor_pool, struct_pb2
 from pulumi.runtime.proto import callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2, status_pb2
 
 differences = []
@@ -58,6 +58,8 @@ for theirs in (
     errors_pb2.InputPropertiesError,
 ):
     compare_message(pool.FindMessageTypeByName(f"pulumirpc.{theirs.DESCRIPTOR.name}"), theirs.DESCRIPTOR)
+# So do the messages that hold a value.
+compare_message(pool.FindMessageTypeByName("pulumirpc.Value"), struct_pb2.Value.DESCRIPTOR)
 
 declared = {message.name for file in files for message in file.message_type}
 json.dump({"differences": differences, "unvisited": sorted(declared - visited)}, sys.stdout)
