@@ -7,6 +7,9 @@ use std::{env, process};
 use clap::Subcommand;
 use windlass_sandbox::{Options, Progress, Sandbox, Version};
 
+use crate::display::print_note;
+use crate::env_vars;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -54,7 +57,7 @@ pub fn run(args: Args) -> Result<(), Error> {
         }
         Command::Down => {
             let was_running = windlass_sandbox::down(&root()?)?;
-            note(if was_running { "The sandbox has ended" } else { "No sandbox is running" });
+            print_note(if was_running { "The sandbox has ended" } else { "No sandbox is running" });
             Ok(())
         }
         Command::Serve { folder } => Ok(windlass_sandbox::serve(&folder)?),
@@ -62,23 +65,17 @@ pub fn run(args: Args) -> Result<(), Error> {
 }
 
 /// Blocks until a cluster is ready that ends when the result is dropped or this process dies.
-#[allow(dead_code)]
 pub fn start_throwaway(version: Option<Version>) -> Result<Sandbox, Error> {
     Ok(Sandbox::start(&options(version)?, supervisor()?, &show)?)
 }
 
 fn options(version: Option<Version>) -> Result<Options, Error> {
     let cache = windlass_sandbox::default_cache().ok_or(Error::NoHome("WINDLASS_CACHE"))?;
-    Ok(Options { version, programs: folder_from("WINDLASS_SANDBOX_BIN"), ..Options::new(cache) })
+    Ok(Options { version, programs: env_vars::path(env_vars::SANDBOX_BIN), ..Options::new(cache) })
 }
 
 fn root() -> Result<PathBuf, Error> {
-    let home = folder_from("WINDLASS_HOME").or_else(|| Some(env::home_dir()?.join(".windlass")));
-    Ok(home.ok_or(Error::NoHome("WINDLASS_HOME"))?.join("sandbox"))
-}
-
-fn folder_from(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    Ok(env_vars::home().ok_or(Error::NoHome(env_vars::HOME))?.join("sandbox"))
 }
 
 fn supervisor() -> Result<process::Command, Error> {
@@ -88,10 +85,5 @@ fn supervisor() -> Result<process::Command, Error> {
 }
 
 fn show(progress: Progress) {
-    note(&progress.to_string());
-}
-
-fn note(text: &str) {
-    // A closed standard error is no reason to fail.
-    let _ = writeln!(io::stderr(), "{text}");
+    print_note(progress.to_string());
 }

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers outside #[test] functions fail a test by panicking too")]
 
-#[allow(dead_code, unused_imports, reason = "a toolbox: not every tool is in use at all times")]
 mod rig;
 
 mod backends;

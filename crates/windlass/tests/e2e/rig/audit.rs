@@ -20,8 +20,6 @@ pub struct Audited {
     pub uri: String,
     /// The plural, such as `configmaps`.
     pub resource: String,
-    pub subresource: String,
-    pub namespace: String,
     pub name: String,
     pub status: u64,
     /// The options of a delete, such as `preconditions.uid`. Null for any other request.
@@ -35,8 +33,6 @@ impl Audited {
             verb: text("/verb"),
             uri: text("/requestURI"),
             resource: text("/objectRef/resource"),
-            subresource: text("/objectRef/subresource"),
-            namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
             status: event["responseStatus"]["code"].as_u64().unwrap_or_default(),
             body: event["requestObject"].clone(),

@@ -28,7 +28,7 @@ mod wait;
 mod webhook;
 mod workspace;
 
-pub use api::{Api, Reply};
+pub use api::Api;
 pub use audit::{Audited, Mark};
 pub use cluster::{Cluster, Namespace, sandbox_options, start_sandbox, unique};
 pub use kubeconfig::Kubeconfig;
@@ -36,7 +36,7 @@ pub use net::{ClientAuthority, Port, Tls, whole};
 pub use process::{Output, Process};
 pub use relay::{Action, Relay, Relayed};
 pub use tunnel::Tunnel;
-pub use wait::{consistently, eventually, eventually_within};
+pub use wait::{consistently, eventually};
 pub use webhook::{Verdict, Webhook};
 pub use workspace::Workspace;
 

@@ -39,7 +39,7 @@ pub fn eventually<A: Attempt>(what: &str, check: impl FnMut() -> A) -> A::Value 
 }
 
 #[track_caller]
-pub fn eventually_within<A: Attempt>(deadline: Duration, what: &str, mut check: impl FnMut() -> A) -> A::Value {
+fn eventually_within<A: Attempt>(deadline: Duration, what: &str, mut check: impl FnMut() -> A) -> A::Value {
     let started = Instant::now();
     loop {
         match check().into_result() {
