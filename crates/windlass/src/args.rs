@@ -134,7 +134,7 @@ pub struct RunArgs {
     /// Show unchanged resources too
     #[arg(long, help_heading = "Output")]
     pub show_sames: bool,
-    /// Show secret outputs in clear
+    /// Show secrets in clear, in outputs and in diffs
     #[arg(long, help_heading = "Output")]
     pub show_secrets: bool,
     /// Leave out the stack's outputs

@@ -51,7 +51,7 @@ const FLAGS: &[Lacking] = &[
     refused(RUNS, "policy-pack= policy-pack-config=", "Windlass does not run policy packs"),
     refused(RUNS, "plan= save-plan= strict", "Windlass has no saved plans"),
     refused(RUNS, "client= event-log=", "Windlass does not serve the Automation API; `--json` prints events"),
-    refused(RUNS, "ignore-protect", "set `protect` to false in the program and run `up`"),
+    refused(RUNS, "ignore-protect", "run `windlass state unprotect` first"),
     refused(RUNS, "attach-debugger? remote import-file= import-pending-creates=", "run the command without it"),
     refused(&["preview", "up", "refresh", "destroy", "import", "stack ls", "stack history"], "output=", "use `--json`"),
     refused(

@@ -35,7 +35,7 @@ enum Command {
         #[arg(long)]
         target_dependents: bool,
     },
-    /// Keep resources from being deleted or replaced, until a program says otherwise
+    /// Keep resources from being deleted or replaced, until an update declares them without `protect`
     Protect(Subjects),
     /// Allow resources to be deleted or replaced
     Unprotect(Subjects),
