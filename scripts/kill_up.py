@@ -251,17 +251,24 @@ def play_round(stack: Stack, rng: random.Random, tally: Counter[str]) -> list[tu
         return [("manual repairs", str(failure))]
 
 
+def make_virtualenv(folder: Path) -> Path:
+    """The stacks share it, and Windlass installs nothing outside a project."""
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS], check=True)
+    return folder
+
+
 def play(tool: Tool, cluster: Cluster, root: Path, options: argparse.Namespace) -> Counter[str]:
     tally = Counter(dict.fromkeys(["kills", "kills with a write in flight", *FAULTS], 0))
     stacks: dict[bool, Stack] = {}
+    virtualenv = options.virtualenv.resolve() if options.virtualenv else make_virtualenv(root / "venv")
     # An update that outruns its kill is no round, but there must be an end to those.
     for attempt in range(4 * options.kills):
         if tally["kills"] == options.kills:
             break
         python = tally["kills"] % ROUNDS_PER_PYTHON_ROUND == ROUNDS_PER_PYTHON_ROUND - 1
         if python not in stacks:
-            virtualenv = (options.virtualenv or root / "venv").resolve() if python else None
-            stacks[python] = Stack(tool, cluster, root / f"stack-{attempt}", virtualenv)
+            stacks[python] = Stack(tool, cluster, root / f"stack-{attempt}", virtualenv if python else None)
         faults = play_round(stacks[python], random.Random(f"{options.seed}/{attempt}"), tally)
         for fault, detail in faults:
             tally[fault] += 1

@@ -112,3 +112,10 @@ fn run(folder: &Path, program: impl AsRef<Path>, arguments: &[&str]) {
     command.args(arguments).current_dir(folder);
     Process::spawn(command, b"").wait().success();
 }
+
+/// `scripts/test` runs this first and alone, so that no other test's deadline has to cover an installation.
+#[test]
+fn the_pinned_sdks_install() {
+    assert!(node_modules().join("@pulumi/kubernetes/package.json").is_file());
+    run(&virtualenv(), virtualenv().join("bin/python"), &["-c", "import pulumi, pulumi_kubernetes.core.v1"]);
+}
