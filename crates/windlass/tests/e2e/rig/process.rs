@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::eventually;
 
 /// Only a hang takes this long, even with a package install on a busy machine.
-const HANG: Duration = Duration::from_secs(300);
+const HANG: Duration = Duration::from_secs(600);
 
 /// A command running with no terminal, in a process group of its own. Dropping it kills the group.
 pub struct Process {
