@@ -68,14 +68,6 @@ impl Bucket {
         }
     }
 
-    async fn remove(&self, path: &Path) -> Result<(), Failure> {
-        // A server may close the connection after refusing a write, and the library does not repeat a delete.
-        match if_present(self.store.delete(path).await) {
-            Err(_) => if_present(self.store.delete(path).await).map(drop),
-            Ok(_) => Ok(()),
-        }
-    }
-
     /// Whether a write that should pass does, and one that should fail does, under both kinds of condition.
     async fn probe(&self, path: &Path) -> Result<bool, Failure> {
         // A first write that is repeated after a lost reply conflicts with itself, so its version is read back.
@@ -126,7 +118,7 @@ impl Storage for Bucket {
 
     fn delete(&self, stack: &StackName, file: &str) -> Result<(), Error> {
         let path = self.path(stack, file);
-        wait(self.remove(&path)).map_err(self.failed("delete", &path))
+        wait(async { if_present(self.store.delete(&path).await) }).map(drop).map_err(self.failed("delete", &path))
     }
 
     fn files(&self, stack: &StackName, except: &[&str]) -> Result<Vec<String>, Error> {
@@ -157,9 +149,9 @@ impl Storage for Bucket {
             return Ok(());
         }
         let path = within(&self.root, &format!("probe-{}", random_id()));
-        let verdict = wait(self.probe(&path)).map_err(self.failed("write to", &self.root))?;
-        let _ = wait(self.remove(&path));
-        if !verdict {
+        let verdict = wait(self.probe(&path));
+        let _ = wait(async { Ok(self.store.delete(&path).await?) });
+        if !verdict.map_err(self.failed("write to", &self.root))? {
             return Err(Error::Unconditional(self.origin.clone()));
         }
         self.honours_conditions.get_or_init(|| ());

@@ -38,6 +38,10 @@ fn every_stage_link_and_option_takes_its_pulumi_form() {
         "additionalSecretOutputs": ["status"],
         "customTimeouts": {"create": 1.5, "update": 60.0, "delete": 120.0},
         "importID": "shop/web",
+        "deletedWith": dns["urn"],
+        "replaceWith": [dns["urn"]],
+        "replacementTrigger": {SIGNATURE.0: SIGNATURE.1, "plaintext": "\"hunter2\""},
+        "resourceHooks": {"AfterDelete": ["notify"]},
         "created": "2026-01-02T03:04:05Z",
         "modified": "2026-01-02T03:04:06.5Z",
     });
@@ -64,7 +68,7 @@ fn every_stage_link_and_option_takes_its_pulumi_form() {
             {"type": "creating", "resource": service("cache", json!({}))},
         ],
     });
-    assert_eq!(exported, json!({"version": 3, "deployment": deployment}));
+    assert_eq!(exported, json!({"version": 4, "features": ["hooks", "replaceWith"], "deployment": deployment}));
 }
 
 #[test]

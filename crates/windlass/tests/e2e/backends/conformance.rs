@@ -23,7 +23,9 @@ fn a_namespace_conforms() {
 #[test]
 fn an_s3_bucket_conforms() {
     let app = conform(Kind::S3);
-    assert_eq!(app.stored(), ["head", "lock"].map(|file| format!("team/.windlass/apps/stacks/web/default/{file}")));
+    // Deleting the probe of conditional writes is best effort, and it belongs to no stack.
+    let left: Vec<_> = app.stored().into_iter().filter(|key| !key.starts_with("team/.windlass/apps/probe-")).collect();
+    assert_eq!(left, ["head", "lock"].map(|file| format!("team/.windlass/apps/stacks/web/default/{file}")));
 }
 
 fn conform(kind: Kind) -> App {
