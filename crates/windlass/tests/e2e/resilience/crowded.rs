@@ -34,7 +34,13 @@ fn only_the_apis_in_use_are_asked_about_and_a_broken_one_fails_only_its_own_obje
     let space = cluster.namespace("crowded");
     cluster.install_crd(gadget_crd("demo.test", &["v1"]));
     for index in 0..300 {
-        cluster.create(gadget_crd(&format!("unrelated-{index}.test"), &["v1"]));
+        let crd = gadget_crd(&format!("unrelated-{index}.test"), &["v1"]);
+        // On a busy machine, a server that falls behind with these lets the requests after them time out.
+        if index % 20 == 19 {
+            cluster.install_crd(crd);
+        } else {
+            cluster.create(crd);
+        }
     }
     let broken = json!({
         "apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": { "name": "v1.gone.demo.test" },
