@@ -6,12 +6,11 @@ use async_trait::async_trait;
 use windlass_engine::{
     Checked, Deletion, Diff, Found, Identity, Observation, Provider, ProviderError, Reporter, Transition, Written,
 };
-use windlass_kube::Scope;
 use windlass_model::{Map, Resource, Urn};
 
 use crate::compare::compare_offline;
 use crate::inputs::{Declared, Placement, group_kind, metadata_text};
-use crate::scopes::Definitions;
+use crate::scopes::{Definitions, scope_of};
 use crate::settings::Settings;
 use crate::{invoke, predict};
 
@@ -65,7 +64,7 @@ impl Provider for Detached {
         let declared = Declared::new(urn, old, inputs, &self.definitions, reporter)?;
         // What only the cluster could say is taken to be as it was.
         let old_key = old.and_then(|old| old.key.as_ref());
-        let old_scope = old_key.map(|key| if key.namespace.is_some() { Scope::Namespaced } else { Scope::Cluster });
+        let old_scope = old_key.map(scope_of);
         let old_namespace = old.and_then(|old| metadata_text(&old.inputs, "namespace"));
         Ok(declared.place(|inputs| Placement {
             cluster: old_key.map(|key| key.cluster.as_str()),

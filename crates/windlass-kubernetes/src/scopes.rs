@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use windlass_kube::{GroupKind, Scope};
-use windlass_model::{Map, PropertyPath};
+use windlass_model::{Map, ObjectKey, PropertyPath};
 
 /// How long an API server may go on validating against a CRD's previous schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
@@ -48,6 +48,11 @@ pub fn built_in_scope(kind: &GroupKind) -> Option<Scope> {
     let kind = kind.canonical();
     let (_, cluster_scoped) = BUILT_IN.iter().find(|(group, _)| *group == kind.group)?;
     Some(if cluster_scoped.contains(&kind.kind.as_str()) { Scope::Cluster } else { Scope::Namespaced })
+}
+
+/// The scope that an object's kind had when its key was made.
+pub fn scope_of(key: &ObjectKey) -> Scope {
+    if key.namespace.is_some() { Scope::Namespaced } else { Scope::Cluster }
 }
 
 pub fn is_definition(kind: &GroupKind) -> bool {

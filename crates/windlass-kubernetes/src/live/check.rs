@@ -6,7 +6,7 @@ use windlass_model::{Map, Resource, Urn};
 
 use super::{Live, Session};
 use crate::inputs::{Declared, Placement, group_kind, text};
-use crate::scopes::built_in_scope;
+use crate::scopes::{built_in_scope, scope_of};
 
 impl Live {
     pub(super) async fn check_inputs(
@@ -50,10 +50,7 @@ impl Live {
         // An object that needs no write can do without its API: it may be down, or the version may have been removed.
         let unchanged_type =
             old.filter(|old| ["apiVersion", "kind"].iter().all(|key| text(&old.inputs, key) == text(inputs, key)));
-        let old_scope = unchanged_type.and_then(|old| old.key.as_ref()).map(|key| match key.namespace {
-            Some(_) => Scope::Namespaced,
-            None => Scope::Cluster,
-        });
+        let old_scope = unchanged_type.and_then(|old| old.key.as_ref()).map(scope_of);
         match (&error, old_scope.or_else(|| self.definitions.scope(kind))) {
             (Error::NotServed { .. } | Error::Unavailable { .. }, Some(scope)) => {
                 if let Error::NotServed { served, .. } = &error

@@ -6,7 +6,7 @@ use tonic::{Request, Response, Status};
 use windlass_engine::Severity;
 
 use super::{ALREADY_REPORTED, Session};
-use crate::wire::proto::{self, Empty, LogSeverity, engine_server::Engine};
+use crate::wire::proto::{self, Empty, engine_server::Engine};
 
 /// How SDKs end their complaint about a feature that we do not advertise.
 const SDK_ADVICE: &str = "Please update the Pulumi CLI";
@@ -17,12 +17,7 @@ const SDK_ECHO: &str = "] failed to register";
 impl Engine for Session {
     async fn log(&self, request: Request<proto::LogRequest>) -> Result<Response<Empty>, Status> {
         let request = request.into_inner();
-        let severity = match request.severity() {
-            LogSeverity::Debug => Severity::Debug,
-            LogSeverity::Info => Severity::Info,
-            LogSeverity::Warning => Severity::Warning,
-            LogSeverity::Error => Severity::Error,
-        };
+        let severity = Severity::from(request.severity());
         let mut message = String::from_utf8_lossy(&request.message).into_owned();
         if severity == Severity::Error {
             let had_failed = self.failed.swap(true, Ordering::SeqCst);

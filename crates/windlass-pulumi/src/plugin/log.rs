@@ -10,7 +10,7 @@ use windlass_engine::{Reporter, Severity};
 use windlass_model::{STACK_TYPE, Urn};
 
 use crate::wire::proto::engine_server::{Engine, EngineServer};
-use crate::wire::proto::{self, Empty, LogSeverity};
+use crate::wire::proto::{self, Empty};
 
 /// Serves until it is dropped.
 pub(super) struct LogServer {
@@ -37,12 +37,7 @@ impl LogServer {
 impl Engine for Log {
     async fn log(&self, request: Request<proto::LogRequest>) -> Result<Response<Empty>, Status> {
         let request = request.into_inner();
-        let severity = match request.severity() {
-            LogSeverity::Debug => Severity::Debug,
-            LogSeverity::Info => Severity::Info,
-            LogSeverity::Warning => Severity::Warning,
-            LogSeverity::Error => Severity::Error,
-        };
+        let severity = Severity::from(request.severity());
         let message = String::from_utf8_lossy(&request.message);
         self.reporter.about(request.urn.parse().ok()).diagnostic(severity, message.trim_end());
         Ok(Response::new(Empty {}))

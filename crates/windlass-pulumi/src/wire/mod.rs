@@ -25,3 +25,14 @@ pub const PROTOCOL_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), 
 
 /// The self-managed backends of Pulumi give every stack this organization.
 pub(crate) const ORGANIZATION: &str = "organization";
+
+impl From<proto::LogSeverity> for windlass_engine::Severity {
+    fn from(severity: proto::LogSeverity) -> Self {
+        match severity {
+            proto::LogSeverity::Debug => Self::Debug,
+            proto::LogSeverity::Info => Self::Info,
+            proto::LogSeverity::Warning => Self::Warning,
+            proto::LogSeverity::Error => Self::Error,
+        }
+    }
+}
