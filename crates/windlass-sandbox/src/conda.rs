@@ -30,13 +30,22 @@ pub(crate) fn install_control_plane(
 
 /// Returns the path of conda-forge's kubectl for the default version, installing it if need be.
 pub fn install_kubectl(cache: &Path, progress: &dyn Fn(Progress)) -> Result<PathBuf, Error> {
-    let version = Version::DEFAULT.pinned();
+    Ok(install_package(cache, "kubernetes-client", &Version::DEFAULT.pinned(), progress)?.join("kubectl"))
+}
+
+/// Returns the folder that holds the programs of one conda-forge package, installing it if need be.
+pub fn install_package(
+    cache: &Path,
+    package: &str,
+    version: &str,
+    progress: &dyn Fn(Progress),
+) -> Result<PathBuf, Error> {
     let environment = Environment {
-        name: format!("kubectl-{version}"),
-        purpose: format!("conda-forge's kubectl {version}"),
-        packages: vec![format!("kubernetes-client={version}")],
+        name: format!("{package}-{version}"),
+        purpose: format!("conda-forge's {package} {version}"),
+        packages: vec![format!("{package}={version}")],
     };
-    Ok(environment.install(cache, find_installer(), progress)?.join("kubectl"))
+    environment.install(cache, find_installer(), progress)
 }
 
 fn find_installer() -> Option<PathBuf> {

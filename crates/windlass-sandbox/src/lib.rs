@@ -20,7 +20,7 @@ mod supervisor;
 mod throwaway;
 mod version;
 
-pub use conda::install_kubectl;
+pub use conda::{install_kubectl, install_package};
 pub use error::Error;
 pub use lasting::{down, up};
 pub use options::{Options, Progress, default_cache};

@@ -1,8 +1,8 @@
 //! A real S3 server on loopback: conda-forge's MinIO, installed on first use.
 
-use std::fs::{self, File};
+use std::fs;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use futures::TryStreamExt;
@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 use crate::rig::{Process, Workspace};
 
-const PACKAGE: &str = "minio-server=2025.01.20.14.49.07";
+const MINIO_VERSION: &str = "2025.01.20.14.49.07";
 const BUCKET: &str = "state";
 pub const KEY_ID: &str = "windlass-test";
 pub const SECRET_KEY: &str = "windlass-test-secret";
@@ -76,24 +76,6 @@ pub fn give_keys(workspace: &mut Workspace) {
 }
 
 fn install() -> PathBuf {
-    let folder = windlass_sandbox::default_cache().unwrap().join("tests").join(PACKAGE.replace('=', "-"));
-    fs::create_dir_all(&folder).unwrap();
-    let lock = File::open(&folder).unwrap();
-    lock.lock().unwrap();
-    let (prefix, done) = (folder.join("environment"), folder.join("done"));
-    if !done.exists() {
-        create_environment(&prefix);
-        fs::write(done, "").unwrap();
-    }
-    prefix.join("bin/minio")
-}
-
-fn create_environment(prefix: &Path) {
-    let is_installed = |name: &&str| Command::new(name).arg("--version").output().is_ok();
-    let installer = ["micromamba", "mamba", "conda"].into_iter().find(is_installed);
-    let mut command = Command::new(installer.expect("the S3 tests need micromamba, mamba or conda"));
-    let _ = fs::remove_dir_all(prefix);
-    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    command.arg(prefix).arg(PACKAGE);
-    Process::spawn(command, b"").wait().success();
+    let cache = windlass_sandbox::default_cache().unwrap();
+    windlass_sandbox::install_package(&cache, "minio-server", MINIO_VERSION, &|_| {}).unwrap().join("minio")
 }
