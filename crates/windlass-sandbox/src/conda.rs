@@ -30,7 +30,8 @@ pub(crate) fn install_control_plane(
 
 /// Returns the path of conda-forge's kubectl for the default version, installing it if need be.
 pub fn install_kubectl(cache: &Path, progress: &dyn Fn(Progress)) -> Result<PathBuf, Error> {
-    Ok(install_package(cache, "kubernetes-client", &Version::DEFAULT.pinned(), progress)?.join("kubectl"))
+    let version = Version::DEFAULT.pinned().to_string();
+    Ok(install_package(cache, "kubernetes-client", &version, progress)?.join("kubectl"))
 }
 
 /// Returns the folder that holds the programs of one conda-forge package, installing it if need be.
