@@ -79,6 +79,11 @@ impl Reporter {
         self.conceal(inputs.values().chain(own.map(|(_, output)| output).filter(|output| output.is_secret())));
     }
 
+    /// Whether a secret that the run has met is in the text.
+    pub fn finds_secret_in(&self, text: &str) -> bool {
+        self.mask(text) != text
+    }
+
     pub fn info(&self, message: impl AsRef<str>) {
         self.diagnostic(Severity::Info, message.as_ref());
     }

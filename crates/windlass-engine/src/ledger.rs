@@ -35,6 +35,10 @@ pub(crate) struct Ledger {
     sources: HashSet<EntryId>,
     /// In a preview, the kinds of the new resources whose key is not known.
     undetermined_kinds: HashSet<String>,
+    /// In a preview, there are new resources of which not even the kind is known.
+    pub any_key_is_undetermined: bool,
+    /// The components that could not tell all of their children.
+    pub incomplete: HashSet<EntryId>,
     /// The entries whose objects this run has made in place of others.
     replacements: HashSet<EntryId>,
     /// The dependents that a delete-first replacement has taken with it.
@@ -99,6 +103,8 @@ impl Ledger {
             secret_holders: HashMap::new(),
             sources: HashSet::new(),
             undetermined_kinds: HashSet::new(),
+            any_key_is_undetermined: false,
+            incomplete: HashSet::new(),
             journal,
             next_id,
             old_keys,
@@ -308,7 +314,10 @@ impl Ledger {
 
     /// Whether the update may find that a resource which this preview takes for new is really this one, renamed.
     pub fn may_yet_be_claimed(&self, resource: &Resource) -> bool {
-        resource.key.as_ref().is_some_and(|key| self.undetermined_kinds.contains(&key.kind))
+        resource
+            .key
+            .as_ref()
+            .is_some_and(|key| self.any_key_is_undetermined || self.undetermined_kinds.contains(&key.kind))
     }
 
     pub fn note_replacement(&mut self, id: EntryId) {

@@ -8,6 +8,7 @@ mod assets;
 mod builtin;
 mod callbacks;
 mod calls;
+mod children;
 mod consent;
 mod declare;
 mod deploy;

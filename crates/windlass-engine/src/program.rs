@@ -214,6 +214,11 @@ impl Monitor {
         self.0.construct(registration).await
     }
 
+    /// Says that a registered component cannot tell all of its children in this run, so none of them is deleted.
+    pub fn keep_children(&self, component: &Urn) {
+        self.0.keep_children(component);
+    }
+
     /// The id of a resource that this run has registered, if it has one yet. A provider's goes into references to it.
     pub fn id_of(&self, urn: &Urn) -> Option<String> {
         let ledger = self.0.ledger();

@@ -244,6 +244,9 @@ impl Run {
         let conclude = async {
             self.program_done.cancelled().await;
             self.conclude_registrations().await;
+            if matches!(operation, Operation::Update(_)) && self.is_healthy() {
+                self.spare_unknown_children();
+            }
             match operation {
                 _ if !self.is_healthy() => {}
                 Operation::Update(_) | Operation::Destroy => self.prune().await,

@@ -2,8 +2,10 @@
 
 mod manifests;
 mod order;
+mod submit;
 mod yaml;
 
 pub use manifests::{LoadError, Manifests};
 pub use order::OrderError;
+pub use submit::{Ordered, registration_of};
 pub use yaml::{YamlError, YamlProgram};

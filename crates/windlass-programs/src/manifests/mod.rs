@@ -1,7 +1,6 @@
 //! A set of manifest files as a program.
 
 mod load;
-mod submit;
 #[cfg(test)]
 mod tests;
 
@@ -9,11 +8,11 @@ use std::io::Read;
 use std::path::Path;
 
 use async_trait::async_trait;
-use windlass_engine::{Monitor, Program, ProgramError};
+use windlass_engine::{Monitor, Program, ProgramError, Registration};
 use windlass_kube::manifest::Object;
-use windlass_model::Value;
+use windlass_model::{STACK_TYPE, Value, map_from_json};
 
-use crate::order;
+use crate::{Ordered, order, registration_of};
 pub use load::LoadError;
 
 #[derive(Debug)]
@@ -40,12 +39,27 @@ impl Manifests {
 impl Program for Manifests {
     async fn run(&self, monitor: Monitor) -> Result<(), ProgramError> {
         let namespace = monitor.settings().config.get("kubernetes:namespace").and_then(Value::as_str);
-        let edges = order::order(&self.objects, namespace.filter(|namespace| !namespace.is_empty()))
+        let ordered = Ordered::new(&self.objects, namespace.filter(|namespace| !namespace.is_empty()))
             .map_err(|error| ProgramError::Failed(error.to_string()))?;
+        let submit = async {
+            let root = monitor.register(root(&monitor)).await?.urn;
+            let registration = |index: usize| {
+                let object = &self.objects[index];
+                let inputs = map_from_json(object.body().clone());
+                Registration { inputs, ..registration_of(object, object.namespace(), &root) }
+            };
+            ordered.submit(&monitor, registration).await
+        };
         tokio::select! {
             biased;
             () = monitor.stopping() => Err(ProgramError::Reported),
-            result = submit::all(&monitor, &self.objects, &edges) => result,
+            result = submit => result.map(drop).map_err(|_| ProgramError::Reported),
         }
     }
+}
+
+fn root(monitor: &Monitor) -> Registration {
+    let settings = monitor.settings();
+    let name = format!("{}-{}", settings.project, settings.stack);
+    Registration { type_token: STACK_TYPE.to_owned(), name, ..Registration::default() }
 }

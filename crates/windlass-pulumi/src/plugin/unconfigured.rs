@@ -63,6 +63,9 @@ impl Provider for Unconfigured {
     async fn construct(&self, registration: Registration, monitor: Monitor) -> Result<Registered, ProviderError> {
         // The transforms have been applied already.
         let empty = Registration { custom: false, transforms: Vec::new(), ..registration };
-        monitor.register(empty).await.map_err(|refused| ProviderError::rejected(refused.to_string()))
+        let component =
+            monitor.register(empty).await.map_err(|refused| ProviderError::rejected(refused.to_string()))?;
+        monitor.keep_children(&component.urn);
+        Ok(component)
     }
 }

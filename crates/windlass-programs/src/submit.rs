@@ -1,0 +1,113 @@
+//! Registers each object of a set as soon as what it depends on allows.
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use windlass_engine::{Monitor, Placement, Refused, Registration, Severity, Submitted};
+use windlass_kube::manifest::Object;
+use windlass_model::Urn;
+
+use crate::order::{Edge, OrderError, Wait, order};
+
+/// What each object of a set depends on. Manifest sets and the provider's components are both deployed through it.
+pub struct Ordered {
+    edges: Vec<Vec<Edge>>,
+}
+
+enum Progress {
+    Written(usize, Submitted),
+    Ready(usize),
+}
+
+impl Ordered {
+    pub fn new(objects: &[Object], default_namespace: Option<&str>) -> Result<Self, OrderError> {
+        Ok(Self { edges: order(objects, default_namespace)? })
+    }
+
+    /// Asks for each object's registration once, by its index, and returns the URNs in that order when all are ready.
+    pub async fn submit(
+        &self,
+        monitor: &Monitor,
+        mut registration: impl FnMut(usize) -> Registration,
+    ) -> Result<Vec<Urn>, Refused> {
+        let total = self.edges.len();
+        let mut schedule = Schedule::new(&self.edges);
+        let mut urns: Vec<Option<Urn>> = vec![None; total];
+        let mut running = FuturesUnordered::<BoxFuture<Result<Progress, Refused>>>::new();
+        let mut free = schedule.independent();
+        let mut refusal = None;
+        loop {
+            for index in free.drain(..) {
+                let mut registration = registration(index);
+                let dependencies = self.edges[index].iter().filter_map(|edge| urns[edge.on].clone());
+                registration.placement.dependencies.extend(dependencies);
+                let submission = monitor.submit(registration);
+                running.push(async move { Ok(Progress::Written(index, submission.await?)) }.boxed());
+            }
+            match running.next().await {
+                Some(Ok(Progress::Written(index, submitted))) => {
+                    urns[index] = Some(submitted.urn.clone());
+                    running.push(async move { submitted.ready().await.map(|_| Progress::Ready(index)) }.boxed());
+                    free = schedule.reach(index, Wait::Written);
+                }
+                Some(Ok(Progress::Ready(index))) => free = schedule.reach(index, Wait::Ready),
+                Some(Err(refused)) => refusal = Some(refused),
+                None => break,
+            }
+        }
+        if let skipped @ 1.. = schedule.blocked() {
+            let message = format!("skipped {skipped} of {total} objects, because what they depend on failed");
+            monitor.log(Severity::Warning, None, &message);
+        }
+        refusal.map_or_else(|| Ok(urns.into_iter().flatten().collect()), Err)
+    }
+}
+
+/// An object's registration, but for its inputs. It is named `<namespace>/<name>`, or by its name alone.
+pub fn registration_of(object: &Object, namespace: Option<&str>, parent: &Urn) -> Registration {
+    let group = if object.group().is_empty() { "core" } else { object.group() };
+    Registration {
+        type_token: format!("kubernetes:{group}/{}:{}", object.version(), object.kind()),
+        name: match namespace {
+            Some(namespace) => format!("{namespace}/{}", object.name()),
+            None => object.name().to_owned(),
+        },
+        custom: true,
+        placement: Placement { parent: Some(parent.clone()), ..Placement::default() },
+        ..Registration::default()
+    }
+}
+
+/// Counts what each object still waits for.
+struct Schedule {
+    awaited: Vec<usize>,
+    dependents: Vec<Vec<(usize, Wait)>>,
+}
+
+impl Schedule {
+    fn new(edges: &[Vec<Edge>]) -> Self {
+        let mut dependents = vec![Vec::new(); edges.len()];
+        for (index, edges) in edges.iter().enumerate() {
+            edges.iter().for_each(|edge| dependents[edge.on].push((index, edge.wait)));
+        }
+        Self { awaited: edges.iter().map(Vec::len).collect(), dependents }
+    }
+
+    fn independent(&self) -> Vec<usize> {
+        (0..self.awaited.len()).filter(|&index| self.awaited[index] == 0).collect()
+    }
+
+    /// Notes that an object has come so far, and returns those that this sets free.
+    fn reach(&mut self, index: usize, reached: Wait) -> Vec<usize> {
+        let waiting = self.dependents[index].iter().filter(|(_, wait)| *wait == reached);
+        let set_free = |&(dependent, _): &(usize, Wait)| {
+            self.awaited[dependent] -= 1;
+            (self.awaited[dependent] == 0).then_some(dependent)
+        };
+        waiting.filter_map(set_free).collect()
+    }
+
+    fn blocked(&self) -> usize {
+        self.awaited.iter().filter(|&&count| count > 0).count()
+    }
+}
