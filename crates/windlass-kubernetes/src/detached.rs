@@ -19,6 +19,8 @@ pub enum Absence {
     Unknown,
     /// It does not answer, for this reason, and the settings say to go on.
     Unreachable(String),
+    /// The objects are only to be printed. The `reader` is asked for those that the program reads.
+    Unwanted { reader: Arc<dyn Provider>, reporter: Reporter },
 }
 
 pub struct Detached {
@@ -36,6 +38,7 @@ impl Detached {
         ProviderError::rejected(match &self.absence {
             Absence::Unknown => "the cluster is not known yet",
             Absence::Unreachable(cause) => cause,
+            Absence::Unwanted { .. } => "the objects are only being rendered",
         })
     }
 
@@ -104,17 +107,17 @@ impl Provider for Detached {
         }
     }
 
-    async fn read(&self, _: &Urn, _: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
-        match self.absence {
-            // With no outputs, all of them are unknown to the program.
-            Absence::Unknown => Ok(Some(Found {
-                key: None,
-                uid: None,
-                inputs: declared.cloned().unwrap_or_default(),
-                outputs: Map::new(),
-            })),
-            Absence::Unreachable(_) => Err(self.no_cluster()),
+    async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
+        match &self.absence {
+            Absence::Unreachable(_) => return Err(self.no_cluster()),
+            Absence::Unwanted { reader, reporter } if declared.is_none() => match reader.read(urn, id, None).await {
+                Err(error) => reporter.about(Some(urn.clone())).warn(format!("its fields are not known: {error}")),
+                found => return found,
+            },
+            Absence::Unknown | Absence::Unwanted { .. } => {}
         }
+        // With no outputs, all of them are unknown to the program.
+        Ok(Some(Found { key: None, uid: None, inputs: declared.cloned().unwrap_or_default(), outputs: Map::new() }))
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {

@@ -32,12 +32,19 @@ pub struct Host {
     redirect: Option<PathBuf>,
     folder: PathBuf,
     definitions: Arc<Definitions>,
+    offline: bool,
 }
 
 impl Host {
     pub fn new(options: HostOptions) -> Self {
         let HostOptions { parallel, redirect, folder } = options;
-        Self { slots: RequestSlots::new(parallel), redirect, folder, definitions: Arc::default() }
+        Self { slots: RequestSlots::new(parallel), redirect, folder, definitions: Arc::default(), offline: false }
+    }
+
+    /// For a preview that only wants the objects: a cluster is contacted only for what the program reads from it.
+    #[must_use]
+    pub fn offline(self) -> Self {
+        Self { offline: true, ..self }
     }
 
     fn settings(&self, request: &StartRequest<'_>) -> Result<Settings, ProviderError> {
@@ -127,6 +134,15 @@ impl ProviderHost for Host {
         }
         let mut live = Live::new(cluster.clone(), settings.clone(), definitions.clone(), &request);
         live.namespace_is_unknown = is_unknown(&"namespace");
+        if self.offline {
+            if let (Err(error), None, false) = (&cluster, &settings.namespace, is_unknown(&"namespace")) {
+                let namespace = pinned.and_then(Value::as_str).unwrap_or("default");
+                request.reporter.about(None).info(format!("objects that name no namespace get `{namespace}`: {error}"));
+                settings.namespace = Some(namespace.to_owned());
+            }
+            let absence = Absence::Unwanted { reader: Arc::new(live), reporter: request.reporter.clone() };
+            return started(Arc::new(Detached::new(absence, settings, definitions)), config, false);
+        }
         if request.resources.is_empty() {
             // A provider may be used only for functions, so nothing is contacted before its first object.
             return match cluster {

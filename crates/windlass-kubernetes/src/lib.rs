@@ -13,6 +13,7 @@ mod invoke;
 mod live;
 mod outputs;
 mod predict;
+mod printout;
 mod render;
 mod rollout;
 mod scopes;
@@ -20,3 +21,4 @@ mod settings;
 mod token;
 
 pub use host::{Host, HostOptions};
+pub use printout::Printout;

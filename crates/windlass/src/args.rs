@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
-use crate::commands::{config, deploy, import, install, login, plugin, sandbox, stack, state};
+use crate::commands::{config, deploy, import, install, login, plugin, render, sandbox, stack, state};
 use crate::env_vars;
 
 #[derive(Parser)]
@@ -38,6 +38,8 @@ pub enum Command {
     /// Delete all of a stack's resources
     #[command(aliases = ["down", "dn"])]
     Destroy(deploy::DestroyArgs),
+    /// Print the objects that an update would send, as YAML
+    Render(render::Args),
     /// Adopt an existing object, and print its declaration
     Import(import::Args),
     /// Show and manage stacks

@@ -56,6 +56,7 @@ fn run() -> Result<(), Error> {
         Command::Up(args) => block_on(commands::deploy::up(args, &console)),
         Command::Refresh(args) => block_on(commands::deploy::refresh(args, &console)),
         Command::Destroy(args) => block_on(commands::deploy::destroy(args, &console)),
+        Command::Render(args) => block_on(commands::render::run(args, &console)),
         Command::Import(args) => block_on(commands::import::run(args, &console)),
         Command::Stack(args) => block_on(commands::stack::run(args, &console)),
         Command::Login(args) => commands::login::login(args),

@@ -2,6 +2,7 @@
 //!
 //! [`parse`], [`read`] and [`read_file`] give plain documents, and [`objects`] turns those into Kubernetes objects.
 
+mod dialect;
 mod error;
 mod files;
 mod json;
@@ -9,6 +10,7 @@ mod object;
 mod scalar;
 #[cfg(test)]
 mod tests;
+mod write;
 mod yaml;
 
 use std::borrow::Cow;
@@ -20,6 +22,7 @@ use serde_json::Value;
 pub use error::{ManifestError, Problem};
 pub use files::{has_manifest_extension, list_folder, read, read_file};
 pub use object::{Object, objects};
+pub use write::to_yaml;
 
 const MAX_FILE_MIB: usize = 64;
 const MAX_DEPTH: usize = 100;

@@ -8,15 +8,16 @@ use serde_json::{Map, Value};
 
 use super::error::Fault;
 use super::scalar::Scalar;
-use super::{MAX_DEPTH, MAX_EXPANSION_MIB, Problem};
+use super::{MAX_DEPTH, MAX_EXPANSION_MIB, Problem, dialect};
 
 /// What a value weighs besides its text, so that many empty values count against the limit too.
 const VALUE_WEIGHT: usize = 64;
 
 pub(super) fn parse(text: &str) -> Result<Vec<(usize, Value)>, Fault> {
     let options = granit_parser::options! { emit_comments: false };
-    let events = Parser::new_from_str_with_options(text, options);
-    let mut builder = Builder { events, anchors: HashMap::new(), copied: 0 };
+    let disguised = dialect::disguise(text);
+    let events = Parser::new_from_str_with_options(disguised.as_deref().unwrap_or(text), options);
+    let mut builder = Builder { events, disguised: disguised.is_some(), anchors: HashMap::new(), copied: 0 };
     let mut values = Vec::new();
     loop {
         match builder.next()? {
@@ -52,6 +53,7 @@ impl Size {
 
 struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
+    disguised: bool,
     anchors: HashMap<usize, Node>,
     /// The weight of all that anchors and aliases have copied.
     copied: usize,
@@ -60,7 +62,12 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Marker), Fault> {
         match self.events.next_event() {
-            Some(Ok((event, span))) => Ok((event, span.start)),
+            Some(Ok((mut event, span))) => {
+                if let (Event::Scalar { value, style, .. }, true) = (&mut event, self.disguised) {
+                    dialect::restore(value, matches!(style, ScalarStyle::DoubleQuoted { .. }));
+                }
+                Ok((event, span.start))
+            }
             Some(Err(error)) => Err(syntax_fault(&error)),
             None => Err(fault(Marker::new(0, 1, 0), Problem::Yaml(ErrorKind::UnexpectedEof.to_string()))),
         }

@@ -90,14 +90,14 @@ impl RefreshFirst {
 }
 
 /// What `preview` and `up` run.
-enum Source {
+pub(super) enum Source {
     Manifests(Manifests),
     Yaml(YamlProgram),
     Project(windlass_pulumi::ProgramSpec),
 }
 
 impl Source {
-    fn load(workspace: &Workspace, stack: &StackName, target: &Target) -> Result<Self, Error> {
+    pub(super) fn load(workspace: &Workspace, stack: &StackName, target: &Target) -> Result<Self, Error> {
         if !workspace.is_app() {
             let project = workspace.require_project_of(stack)?;
             return Ok(match yaml_program(project)? {
@@ -120,7 +120,7 @@ impl Source {
         Operation::Update(self.into_program(kubeconfig))
     }
 
-    fn into_program(self, kubeconfig: Option<&Path>) -> Arc<dyn Program> {
+    pub(super) fn into_program(self, kubeconfig: Option<&Path>) -> Arc<dyn Program> {
         match self {
             Self::Manifests(manifests) => Arc::new(manifests),
             Self::Yaml(program) => Arc::new(program),

@@ -4,6 +4,7 @@ pub mod import;
 pub mod install;
 pub mod login;
 pub mod plugin;
+pub mod render;
 pub mod sandbox;
 pub mod stack;
 pub mod state;

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub use anstream::ColorChoice;
 pub use json::op_name;
-pub use print::{print_error, print_line, print_note, print_warning};
+pub use print::{print_error, print_line, print_note, print_remark, print_warning};
 pub use session::{Display, Suspender};
 use windlass_engine::{Config, Event, Outcome, Stream};
 

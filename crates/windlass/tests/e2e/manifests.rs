@@ -1,5 +1,7 @@
 //! Plain manifests, from files to the cluster and back out of it.
 
+mod differential;
+mod render;
 mod values;
 mod waits;
 
