@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedSender;
-use windlass_model::{Drift, Resource, Role, Step, Urn, Value};
-
-use crate::redact::Redactor;
+use windlass_model::{Drift, Redactor, Resource, Role, Step, Urn, Value};
 
 /// Text in events has its secrets masked already. Values keep theirs as [`Value::Secret`], for the display to mask.
 #[derive(Clone, Debug)]

@@ -22,7 +22,6 @@ mod program;
 mod provider;
 mod prune;
 mod records;
-mod redact;
 mod refresh;
 mod registry;
 mod run;

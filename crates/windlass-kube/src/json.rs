@@ -9,7 +9,8 @@ use serde_json::ser::Formatter;
 /// Far more than serde_json's 128 levels, which a CRD's schema can pass, and far less than would overflow a stack.
 const DEEPEST: usize = 512;
 
-pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+/// Parses JSON as deep as any that a cluster stores.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     serde_json::from_slice(bytes).or_else(|_| {
         if nesting(bytes) > DEEPEST {
             return Err(serde_json::Error::custom(format!("it is nested more than {DEEPEST} levels deep")));

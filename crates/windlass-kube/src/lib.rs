@@ -1,22 +1,25 @@
 //! Kubernetes itself: connection, discovery, manifests, apply, watch and readiness.
 
+mod built_in;
+pub mod cascade;
 mod cluster;
 mod connection;
 mod discovery;
 mod error;
 pub mod fields;
-mod json;
+pub mod json;
 mod object;
 mod readiness;
 mod wait;
 mod watch;
 
+pub use built_in::{built_in_scope, is_claim, is_definition, is_namespace, owns_pods};
 pub use cluster::{
     ApplyOptions, Cluster, Deletion, ListOptions, Page, Propagation, ServerVersion, WatchEvent, WatchOptions,
     WatchStream,
 };
 pub use cluster::{ManagedFields, Metadata, OwnerReference};
-pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler};
+pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler, pod_kubeconfig, read_kubeconfig};
 pub use discovery::catalogue::Catalogue;
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use windlass_engine::ProviderError;
+pub use windlass_kube::fields::LAST_APPLIED;
 use windlass_kube::{Propagation, WaitFor};
 use windlass_model::{Map, Value};
 
 pub const AUTONAMED: &str = "pulumi.com/autonamed";
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Long enough to mean "for ever", and short enough to add to a clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);

@@ -5,58 +5,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use windlass_kube::{GroupKind, Scope};
+pub use windlass_kube::{built_in_scope, is_definition};
 use windlass_model::{Map, ObjectKey, PropertyPath};
 
 /// How long an API server may go on validating against a CRD's previous schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
-/// The groups that Kubernetes itself serves, each with its cluster-scoped kinds.
-const BUILT_IN: &[(&str, &[&str])] = &[
-    ("", &["ComponentStatus", "Namespace", "Node", "PersistentVolume"]),
-    (
-        "admissionregistration.k8s.io",
-        &[
-            "MutatingAdmissionPolicy",
-            "MutatingAdmissionPolicyBinding",
-            "MutatingWebhookConfiguration",
-            "ValidatingAdmissionPolicy",
-            "ValidatingAdmissionPolicyBinding",
-            "ValidatingWebhookConfiguration",
-        ],
-    ),
-    ("apiextensions.k8s.io", &["CustomResourceDefinition"]),
-    ("apiregistration.k8s.io", &["APIService"]),
-    ("apps", &[]),
-    ("autoscaling", &[]),
-    ("batch", &[]),
-    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
-    ("coordination.k8s.io", &[]),
-    ("discovery.k8s.io", &[]),
-    ("extensions", &[]),
-    ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
-    ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
-    ("node.k8s.io", &["RuntimeClass"]),
-    ("policy", &["PodSecurityPolicy"]),
-    ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
-    ("resource.k8s.io", &["DeviceClass", "DeviceTaintRule", "ResourceSlice"]),
-    ("scheduling.k8s.io", &["PriorityClass"]),
-    ("storage.k8s.io", &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"]),
-];
-
-/// `None` for a kind whose group is not Kubernetes' own.
-pub fn built_in_scope(kind: &GroupKind) -> Option<Scope> {
-    let kind = kind.canonical();
-    let (_, cluster_scoped) = BUILT_IN.iter().find(|(group, _)| *group == kind.group)?;
-    Some(if cluster_scoped.contains(&kind.kind.as_str()) { Scope::Cluster } else { Scope::Namespaced })
-}
-
 /// The scope that an object's kind had when its key was made.
 pub fn scope_of(key: &ObjectKey) -> Scope {
     if key.namespace.is_some() { Scope::Namespaced } else { Scope::Cluster }
-}
-
-pub fn is_definition(kind: &GroupKind) -> bool {
-    kind.group == "apiextensions.k8s.io" && kind.kind == "CustomResourceDefinition"
 }
 
 /// The CRDs and Namespaces that this run has declared, under any provider.

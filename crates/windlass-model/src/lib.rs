@@ -3,6 +3,7 @@
 mod diff;
 mod key;
 mod path;
+mod redact;
 mod reference;
 mod resource;
 mod scalar;
@@ -14,6 +15,7 @@ mod value;
 pub use diff::{Change, ChangeKind, diff};
 pub use key::ObjectKey;
 pub use path::{PathError, PropertyPath, Segment};
+pub use redact::Redactor;
 pub use reference::{
     ARCHIVE_SIGNATURE, ASSET_SIGNATURE, REFERENCE_SIGNATURE, SIGNATURE_KEY, flatten_references, reference,
 };

@@ -1,7 +1,9 @@
 //! A cluster, and the requests that we make of it.
 
 mod conditional;
+mod ownership;
 mod read;
+mod repair;
 mod survey;
 mod write;
 
@@ -10,6 +12,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
 pub use read::{ListOptions, Page, WatchEvent, WatchOptions, WatchStream};
@@ -19,7 +22,8 @@ pub use write::{ApplyOptions, Deletion, Propagation};
 use crate::connection::{Connection, Request};
 use crate::discovery::Discovery;
 use crate::error::Subject;
-use crate::{ApiKind, ConnectionSettings, Error, GroupKind, Result, Scope};
+use crate::object::api_path;
+use crate::{ApiKind, ConnectionSettings, Error, GroupKind, ObjectRef, Result, Scope};
 
 /// A handle on one cluster. Clones share connections, credentials and caches.
 #[derive(Clone)]
@@ -117,6 +121,29 @@ impl Cluster {
     /// `None` means that the server has just said that nothing serves it.
     pub async fn resolve_any(&self, kind: &GroupKind) -> Result<Option<Arc<ApiKind>>> {
         self.0.discovery.resolve_any(&self.0.connection, kind).await
+    }
+
+    /// Makes a request about an object that exists, through another API version if its own is no longer served.
+    /// `None` means that nothing serves its kind any more.
+    pub async fn wherever_served<T, F: Future<Output = Result<T>>>(
+        &self,
+        [api_version, kind]: [&str; 2],
+        namespace: Option<&str>,
+        name: &str,
+        request: impl Fn(ObjectRef) -> F,
+    ) -> Result<Option<T>> {
+        match async { request(self.resolve(api_version, kind).await?.locate(namespace, name)?).await }.await {
+            Err(Error::NotServed { .. }) => {}
+            result => return result.map(Some),
+        }
+        let Some(served) = self.resolve_any(&GroupKind::of(api_version, kind)).await? else { return Ok(None) };
+        request(served.locate(namespace, name)?).await.map(Some)
+    }
+
+    /// The OpenAPI 3 document of the group and version that serve a kind. It is not cached.
+    pub async fn open_api<T: DeserializeOwned>(&self, kind: &ApiKind) -> Result<T> {
+        let path = format!("/openapi/v3{}", api_path(&kind.group, &kind.version)?);
+        self.0.connection.json(Request::get(path, Subject::Server)).await
     }
 
     /// Drops what is cached about an API version, as after a change to a CRD.

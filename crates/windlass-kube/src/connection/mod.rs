@@ -27,6 +27,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt};
 
+pub use kubeconfig::{pod_kubeconfig, read_kubeconfig};
 pub(crate) use request::Request;
 pub use settings::{Access, ConnectionSettings, RequestSlots, WarningHandler};
 

@@ -4,6 +4,7 @@
 //! key fields, `v:<JSON>` for an item of a set, `i:<n>` for an item by position, and `.` for the node itself.
 
 mod drift;
+mod inheritance;
 mod onlookers;
 mod path;
 mod takeover;
@@ -14,12 +15,16 @@ mod versions;
 use serde_json::{Map, Value, json};
 
 pub use drift::{FieldChange, drift};
+pub use inheritance::{Share, inherited, inheriting_patch, may_own};
 pub use onlookers::attached_by_others;
 pub use path::{FieldPath, Position};
 pub use takeover::takeover_patch;
 pub use versions::{other_versions, relabelling_patch};
 
 use path::{children, step};
+
+/// Where client-side `kubectl apply` keeps a copy of the object, even of a Secret.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy)]

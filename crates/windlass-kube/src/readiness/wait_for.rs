@@ -1,6 +1,8 @@
 //! The language in which users say what to wait for.
 
+use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -39,6 +41,22 @@ struct Expression {
 enum Test {
     Condition { kind: String, status: String },
     Field { path: JsonPath, value: Option<String> },
+    Custom(Predicate),
+}
+
+#[derive(Clone)]
+struct Predicate(Arc<dyn Fn(&Value) -> Readiness + Send + Sync>);
+
+impl fmt::Debug for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Predicate")
+    }
+}
+
+impl PartialEq for Predicate {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl WaitFor {
@@ -58,11 +76,25 @@ impl WaitFor {
         sources.iter().map(|source| Expression::parse(source.trim())).collect::<Result<_, _>>().map(Self)
     }
 
+    /// A test that the language cannot express. It words its own reasons, and sees every generation.
+    pub fn custom(test: impl Fn(&Value) -> Readiness + Send + Sync + 'static) -> Self {
+        Self(vec![Expression { source: String::new(), test: Test::Custom(Predicate(Arc::new(test))) }])
+    }
+
+    /// The same for the status of a generation that the object's controller has seen.
+    pub fn custom_when_observed(test: impl Fn(&Value) -> Readiness + Send + Sync + 'static) -> Self {
+        Self::custom(move |object| match lags(object, &object["status"]["observedGeneration"]) {
+            true => Readiness::Waiting(UNOBSERVED.to_owned()),
+            false => test(object),
+        })
+    }
+
     pub fn evaluate(&self, object: &Value) -> Readiness {
         let mut unmet = Vec::new();
         for expression in &self.0 {
             match expression.evaluate(object) {
                 Readiness::Ready => {}
+                other if matches!(expression.test, Test::Custom(_)) => return other,
                 Readiness::Waiting(why) => unmet.push(format!("`{}` does not hold: {why}", expression.source)),
                 Readiness::Failed(why) => {
                     return Readiness::Failed(format!("`{}` cannot hold: {why}", expression.source));
@@ -77,7 +109,7 @@ impl WaitFor {
     pub fn awaited_fields(&self) -> Vec<Vec<String>> {
         let keys = self.0.iter().filter_map(|expression| match &expression.test {
             Test::Field { path, .. } => Some(path.leading_keys()),
-            Test::Condition { .. } => None,
+            Test::Condition { .. } | Test::Custom(_) => None,
         });
         keys.filter(|keys| !keys.is_empty()).collect()
     }
@@ -109,6 +141,7 @@ impl Expression {
         match &self.test {
             Test::Condition { kind, status } => evaluate_condition(object, kind, status),
             Test::Field { path, value } => evaluate_field(object, path, value.as_deref()),
+            Test::Custom(Predicate(test)) => test(object),
         }
     }
 }

@@ -10,7 +10,6 @@ mod prefetch;
 mod read;
 mod rehearse;
 mod remove;
-mod repair;
 mod successor;
 mod write;
 
@@ -32,7 +31,7 @@ pub use failure::is_unreachable;
 pub use identity::Contact;
 
 use crate::annotations::Annotations;
-use crate::inputs::{group_kind, metadata_text, text};
+use crate::inputs::{metadata_text, text};
 use crate::scopes::Definitions;
 use crate::settings::Settings;
 use crate::token::is_patch;
@@ -111,15 +110,9 @@ impl Session {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        match async { request(self.address(object).await?).await }.await {
-            Err(Error::NotServed { .. }) => {}
-            result => return result.map(Some),
-        }
-        let Some(kind) = group_kind(object) else { return Ok(None) };
-        let Some(served) = self.cluster.resolve_any(&kind).await? else { return Ok(None) };
-        let target =
-            served.locate(metadata_text(object, "namespace"), metadata_text(object, "name").unwrap_or_default())?;
-        request(target).await.map(Some)
+        let kind = ["apiVersion", "kind"].map(|key| text(object, key).unwrap_or_default());
+        let name = metadata_text(object, "name").unwrap_or_default();
+        self.cluster.wherever_served(kind, metadata_text(object, "namespace"), name, request).await
     }
 
     async fn fetch(&self, object: &Map) -> Result<Option<(ObjectRef, Json)>, Error> {

@@ -11,22 +11,8 @@ use crate::inputs::{group_kind, metadata_text, text};
 use crate::outputs::FIELD_MANAGER;
 use crate::token::is_patch;
 
-/// They count as gone only once their pods are. For other kinds that would only add a round trip through the garbage
-/// collector, which removes their dependents either way.
-const POD_OWNERS: [(&str, &str); 7] = [
-    ("", "ReplicationController"),
-    ("apps", "DaemonSet"),
-    ("apps", "Deployment"),
-    ("apps", "ReplicaSet"),
-    ("apps", "StatefulSet"),
-    ("batch", "CronJob"),
-    ("batch", "Job"),
-];
-
 fn owns_pods(resource: &Resource) -> bool {
-    group_kind(&resource.inputs)
-        .map(|kind| kind.canonical())
-        .is_some_and(|it| POD_OWNERS.contains(&(&it.group, &it.kind)))
+    group_kind(&resource.inputs).is_some_and(|kind| windlass_kube::owns_pods(&kind))
 }
 
 impl Live {
@@ -69,7 +55,7 @@ impl Live {
     async fn unpatch(&self, session: &Session, patch: &Resource) -> Result<(), ProviderError> {
         let uid = metadata_text(&patch.outputs, "uid").unwrap_or_default();
         let manager = text(&patch.outputs, FIELD_MANAGER).unwrap_or_default();
-        let release = |target| async move { session.release(&target, Some(uid), manager).await };
+        let release = |target| async move { session.cluster.release(&target, Some(uid), manager).await };
         match session.wherever_served(&patch.inputs, release).await {
             Ok(_) | Err(Error::UidMismatch { .. } | Error::NotFound { .. } | Error::NamespaceMissing { .. }) => Ok(()),
             Err(error @ Error::Invalid(_)) => Err(ProviderError::rejected(format!(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 use windlass_engine::{FailureKind, ProviderError, Transition, Written};
 use windlass_kube::{ApplyOptions, Error, FieldConflict, ObjectRef, fields};
 use windlass_model::{Map, Resource};
@@ -18,9 +18,6 @@ use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, SERVER};
 use crate::rollout;
 use crate::scopes::is_definition;
 use crate::token::is_patch;
-
-/// A takeover is a conditional patch, which loses to any controller that writes in between.
-const TAKEOVER_ATTEMPTS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -69,7 +66,7 @@ impl Live {
         let body = || Body::of(new).consuming(dependencies, None);
         let options = ApplyOptions { manager: &manager, force: self.always_forces(new), dry_run };
         let object = if is_patch(&new.urn, &new.inputs) {
-            session.apply(&target, &known(body(), &manager)?, options).await?
+            session.cluster.apply_repairing(&target, &known(body(), &manager)?, options).await?
         } else {
             match cluster.create(&target, &known(body(), &manager)?, &manager, dry_run).await {
                 Err(exists @ Error::AlreadyExists { .. }) => {
@@ -80,13 +77,15 @@ impl Live {
                     if fields::applied_by(&live, &self.manager).is_none() && !self.settings.upsert {
                         return Err(exists);
                     }
-                    let applied =
-                        session.apply(&target, &known(body().only_for(uid_of(&live)), &manager)?, options).await?;
+                    let applied = session
+                        .cluster
+                        .apply_repairing(&target, &known(body().only_for(uid_of(&live)), &manager)?, options)
+                        .await?;
                     let in_doubt = |error| Error::InDoubt(Box::new(error));
                     if dry_run {
                         applied
                     } else {
-                        session.take_over(&target, applied, &manager).await.map_err(in_doubt)?
+                        session.cluster.take_over(&target, applied, &manager).await.map_err(in_doubt)?
                     }
                 }
                 result => result?,
@@ -123,22 +122,22 @@ impl Live {
                 || conflict.field.ends_with(rollout::ANNOTATION)
                 || drifted.iter().any(|path| path.contains_conflict(&conflict.field))
         };
-        let mut object = match session.apply(&target, &body, options).await {
+        let mut object = match session.cluster.apply_repairing(&target, &body, options).await {
             Err(Error::FieldConflicts(mut conflicts)) => {
                 conflicts.retain(|conflict| !is_ours(conflict));
                 if !conflicts.is_empty() {
                     return Err(Error::FieldConflicts(conflicts));
                 }
-                session.apply(&target, &body, ApplyOptions { force: true, ..options }).await?
+                session.cluster.apply_repairing(&target, &body, ApplyOptions { force: true, ..options }).await?
             }
             result => result?,
         };
         let in_doubt = |error| Error::InDoubt(Box::new(error));
         if mode == Mode::Write && adopting {
-            object = session.take_over(&target, object, &manager).await.map_err(in_doubt)?;
+            object = session.cluster.take_over(&target, object, &manager).await.map_err(in_doubt)?;
         }
         if let Some(old_manager) = old_manager.filter(|_| mode == Mode::Write) {
-            object = session.release(&target, uid_of(&object), old_manager).await.map_err(in_doubt)?;
+            object = session.cluster.release(&target, uid_of(&object), old_manager).await.map_err(in_doubt)?;
         }
         Ok(Applied { target, object, manager })
     }
@@ -198,26 +197,6 @@ impl Live {
             ready,
             outputs: outputs::from_live(object, &new.inputs, &private),
         }
-    }
-}
-
-impl Session {
-    async fn take_over(&self, target: &ObjectRef, mut object: Json, manager: &str) -> Result<Json, Error> {
-        let mut attempts = 1;
-        loop {
-            let Some(patch) = fields::takeover_patch(&object, manager) else { return Ok(object) };
-            match self.cluster.json_patch(target, &patch, manager).await {
-                Err(Error::Conflict { .. }) if attempts < TAKEOVER_ATTEMPTS => attempts += 1,
-                result => return result,
-            }
-            object = self.cluster.get(target).await?.ok_or_else(|| Error::NotFound { object: target.to_string() })?;
-        }
-    }
-
-    /// Gives up every field of `manager`. Those that nobody else owns are removed, or go back to their defaults.
-    pub(super) async fn release(&self, target: &ObjectRef, uid: Option<&str>, manager: &str) -> Result<Json, Error> {
-        let nothing = json!({"metadata": {"uid": uid}});
-        self.apply(target, &nothing, ApplyOptions { manager, force: false, dry_run: false }).await
     }
 }
 

@@ -17,7 +17,7 @@ impl Value {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Json, CodecError> {
-    serde_json::from_slice(bytes).map_err(|error| CodecError::Malformed(error.to_string()))
+    windlass_kube::json::parse(bytes).map_err(|error| CodecError::Malformed(error.to_string()))
 }
 
 fn decode(json: &Json, ty: &Type, depth: usize) -> Result<Value, CodecError> {

@@ -34,6 +34,18 @@ pub(super) fn find(setting: Option<&str>, environment: &Environment) -> Result<O
     file.map(|file| Ok((origin.to_owned(), merge(&[file], |_| origin.to_owned())?))).transpose()
 }
 
+/// The kubeconfig that these files make together, as JSON with absolute paths, for a caller that has its own rules
+/// for choosing from it. Files that do not exist are passed over, but one must.
+pub fn read_kubeconfig(paths: &[PathBuf], setting: &str) -> Result<serde_json::Value> {
+    let home = std::env::home_dir();
+    let paths: Vec<_> = paths.iter().flat_map(|path| existing_paths(path.as_os_str(), home.as_deref())).collect();
+    if paths.is_empty() {
+        return Err(unusable(setting, "it names no file that exists"));
+    }
+    let merged = merge(&paths, |index| format!("{} (from {setting})", paths[index].display()))?;
+    serde_json::to_value(merged).map_err(|error| unusable(setting, error.to_string()))
+}
+
 fn from_setting(setting: &str, home: Option<&Path>) -> Result<Kubeconfig> {
     let text = setting.trim_start_matches('\u{feff}');
     let line = text.trim();

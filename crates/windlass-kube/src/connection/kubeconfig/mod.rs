@@ -17,7 +17,9 @@ use kube::Config;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
 use secrecy::ExposeSecret;
 
+pub use self::files::read_kubeconfig;
 use self::pod::Pod;
+pub use self::pod::pod_kubeconfig;
 use super::proxy::{Proxy, ProxyVariables, is_loopback, is_private_channel};
 use super::{ConnectionSettings, pem};
 use crate::{Error, Result};

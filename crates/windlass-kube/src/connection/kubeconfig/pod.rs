@@ -15,6 +15,13 @@ pub(in crate::connection) struct Pod {
     folder: PathBuf,
 }
 
+/// The kubeconfig's entries for the cluster and the user of the pod that we run in, if we run in one.
+pub fn pod_kubeconfig() -> crate::Result<Option<[serde_json::Value; 2]>> {
+    let entries = Pod::of_process().map(|pod| pod.entries()).transpose();
+    let entries = entries.map_err(|problem| super::unusable("this pod's service account", problem))?;
+    Ok(entries.map(|(cluster, user)| [serde_json::json!(cluster), serde_json::json!(user)]))
+}
+
 impl Pod {
     pub(super) fn of_process() -> Option<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
@@ -22,7 +29,7 @@ impl Pod {
         Some(Self { host, port, folder: FOLDER.into() })
     }
 
-    pub(super) fn config(&self) -> Result<Config, String> {
+    fn entries(&self) -> Result<(Cluster, AuthInfo), String> {
         let Self { host, port, folder } = self;
         if !folder.join("token").exists() {
             return Err(format!(
@@ -33,8 +40,13 @@ impl Pod {
         let path = |name| Some(folder.join(name).to_string_lossy().into_owned());
         let server = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
         let cluster = Cluster { server: Some(server), certificate_authority: path("ca.crt"), ..Cluster::default() };
-        let mut config = configure(cluster, AuthInfo { token_file: path("token"), ..AuthInfo::default() })?;
-        let namespace = std::fs::read_to_string(folder.join("namespace")).unwrap_or_default();
+        Ok((cluster, AuthInfo { token_file: path("token"), ..AuthInfo::default() }))
+    }
+
+    pub(super) fn config(&self) -> Result<Config, String> {
+        let (cluster, user) = self.entries()?;
+        let mut config = configure(cluster, user)?;
+        let namespace = std::fs::read_to_string(self.folder.join("namespace")).unwrap_or_default();
         if !namespace.trim().is_empty() {
             namespace.trim().clone_into(&mut config.default_namespace);
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use windlass_kube::cascade::{Container, Deleter};
 use windlass_kube::{GroupKind, Metadata};
 use windlass_model::{ObjectKey, Resource, Stage, Value};
 
@@ -12,15 +13,11 @@ pub fn kind_of(key: &ObjectKey) -> GroupKind {
     GroupKind::new(&key.group, &key.kind)
 }
 
-pub fn is_claim(kind: &GroupKind) -> bool {
-    kind.group.is_empty() && kind.kind == "PersistentVolumeClaim"
-}
-
 pub struct Stack<'a> {
     cluster: &'a str,
-    pub manager: &'a str,
+    manager: &'a str,
     /// Still declared, or retained.
-    pub staying: Vec<&'a ObjectKey>,
+    staying: Vec<&'a ObjectKey>,
     keys: HashSet<&'a ObjectKey>,
     uids: HashSet<&'a str>,
     leaving_uids: HashSet<&'a str>,
@@ -55,24 +52,35 @@ impl<'a> Stack<'a> {
             claim_prefixes: leaving.iter().filter(|_| is_destroyed).flat_map(|it| claim_prefixes(it)).collect(),
         }
     }
+}
 
-    pub fn has_uid(&self, uid: &str) -> bool {
+impl Deleter for Stack<'_> {
+    fn manager(&self) -> &str {
+        self.manager
+    }
+
+    fn keeps(&self, container: &Container) -> Vec<String> {
+        let inside = self.staying.iter().filter(|key| container.holds(&kind_of(key), key.namespace.as_deref()));
+        inside.map(ToString::to_string).collect()
+    }
+
+    fn has_uid(&self, uid: &str) -> bool {
         self.uids.contains(uid)
     }
 
-    pub fn deletes_uid(&self, uid: &str) -> bool {
+    fn deletes_uid(&self, uid: &str) -> bool {
         self.leaving_uids.contains(uid)
     }
 
     /// An interrupted create, or a restore from a backup, leaves an object of ours whose UID the state lacks.
-    pub fn owns(&self, kind: &GroupKind, object: &Metadata) -> bool {
+    fn owns(&self, kind: &GroupKind, object: &Metadata) -> bool {
         self.has_uid(&object.uid)
             || (object.managed_fields.iter().any(|fields| fields.manager == self.manager)
                 && self.keys.contains(&object_key(self.cluster, kind, object.namespace.as_deref(), &object.name)))
     }
 
     /// Whether the whole stack is being destroyed, and one of its StatefulSets made this claim from a template.
-    pub fn gives_up_claim(&self, claim: &Metadata) -> bool {
+    fn gives_up_claim(&self, claim: &Metadata) -> bool {
         self.claim_prefixes.iter().any(|(namespace, prefix)| {
             *namespace == claim.namespace.as_deref()
                 && claim.name.strip_prefix(prefix).is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
+use windlass_kube::cascade::{Container, Contents, Gap, Lineage, Losses, losses, replaced_claim};
 use windlass_kube::{GroupKind, Metadata};
 use windlass_model::{Resource, Role, map_from_json};
 
-use super::judge::{Container, Contents, Gap, Lineage, Losses, losses, replaced_claim};
 use super::stack::Stack;
 use crate::inputs::object_key;
 

@@ -1,8 +1,7 @@
 //! Who made an object that is not in the stack, as far as its metadata tells.
 
-use windlass_kube::{GroupKind, Metadata};
-
-use crate::annotations::LAST_APPLIED;
+use crate::fields::LAST_APPLIED;
+use crate::{GroupKind, Metadata};
 
 /// How deployers' field managers start, in lower case.
 const DEPLOYERS: [(&str, &str); 12] = [

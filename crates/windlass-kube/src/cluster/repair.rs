@@ -1,24 +1,23 @@
 //! Two states of an object that server-side apply cannot get out of by itself.
 
 use serde_json::Value as Json;
-use windlass_kube::{ApplyOptions, Error, Invalid, ObjectRef, fields};
 
-use super::Session;
+use crate::{ApplyOptions, Cluster, Error, Invalid, ObjectRef, fields};
 
-impl Session {
+impl Cluster {
     /// An apply that first removes what stands in its way, if that is one of these. A dry run cannot remove it.
-    pub(super) async fn apply(
+    pub async fn apply_repairing(
         &self,
         target: &ObjectRef,
         body: &Json,
         options: ApplyOptions<'_>,
     ) -> Result<Json, Error> {
-        let failure = match self.cluster.apply(target, body, options).await {
+        let failure = match self.apply(target, body, options).await {
             Err(failure @ Error::ServerFailure { transient: false, .. }) => failure,
             Err(Error::Invalid(invalid)) if stale_strategy(&invalid, body).is_some() => Error::Invalid(invalid),
             result => return result,
         };
-        let Ok(Some(live)) = self.cluster.get(target).await else { return Err(failure) };
+        let Ok(Some(live)) = self.get(target).await else { return Err(failure) };
         let strategy = if let Error::Invalid(invalid) = &failure { stale_strategy(invalid, body) } else { None };
         let obsolete = self.obsolete_versions(target, &live).await;
         if strategy.is_none() && obsolete.is_empty() {
@@ -32,18 +31,18 @@ impl Session {
             let mut owned = fields::owned_by(&live, options.manager);
             owned["spec"][strategy] = live["spec"][strategy].clone();
             owned["metadata"]["uid"] = body["metadata"]["uid"].clone();
-            self.cluster.apply(target, &owned, options).await?;
+            self.apply(target, &owned, options).await?;
         } else {
-            self.cluster.json_patch(target, &fields::relabelling_patch(&live, &obsolete), options.manager).await?;
+            self.json_patch(target, &fields::relabelling_patch(&live, &obsolete), options.manager).await?;
         }
-        self.cluster.apply(target, body, options).await
+        self.apply(target, body, options).await
     }
 
     /// The versions in which the object was once written, and which its CRD has since dropped.
     async fn obsolete_versions<'a>(&self, target: &ObjectRef, live: &'a Json) -> Vec<&'a str> {
         let mut obsolete = Vec::new();
         for version in fields::other_versions(live) {
-            if let Err(Error::NotServed { .. }) = self.cluster.resolve(version, &target.kind().kind).await {
+            if let Err(Error::NotServed { .. }) = self.resolve(version, &target.kind().kind).await {
                 obsolete.push(version);
             }
         }

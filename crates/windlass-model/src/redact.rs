@@ -13,7 +13,7 @@ const MIN_LINE_LENGTH: usize = 16;
 const MASK: &str = "[secret]";
 
 #[derive(Default)]
-pub(crate) struct Redactor {
+pub struct Redactor {
     known: Mutex<Known>,
 }
 

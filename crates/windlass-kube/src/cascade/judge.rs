@@ -3,13 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value as Json;
-use windlass_kube::{GroupKind, Metadata};
-use windlass_model::ObjectKey;
 
+use super::Deleter;
 use super::origin::Origin;
-use super::stack::{Stack, is_claim, kind_of};
-use crate::inputs::object_key;
-use crate::scopes::built_in_scope;
+use crate::{GroupKind, Metadata, built_in_scope, is_claim};
 
 /// A warning names this many of the kinds that could not be listed.
 const MOST_KINDS_NAMED: usize = 5;
@@ -54,10 +51,10 @@ enum Verdict {
 pub struct Lineage(HashMap<String, Vec<String>>);
 
 impl Container {
-    fn holds(&self, key: &ObjectKey) -> bool {
+    pub fn holds(&self, kind: &GroupKind, namespace: Option<&str>) -> bool {
         match self {
-            Self::Namespace(name) => key.namespace.as_ref() == Some(name),
-            Self::Definition(kind) => kind_of(key) == *kind,
+            Self::Namespace(name) => namespace == Some(name),
+            Self::Definition(defined) => kind == defined,
         }
     }
 }
@@ -105,19 +102,22 @@ impl Lineage {
     }
 }
 
-pub fn losses(contents: &Contents, stack: &Stack<'_>, lineage: &Lineage) -> Losses {
+pub fn losses(contents: &Contents, deleter: &impl Deleter, lineage: &Lineage) -> Losses {
     let mut losses = Losses::default();
     // From the state and not from the lists, which lack the kinds that we may not list and what a preview has yet to create.
-    let staying = stack.staying.iter().filter(|key| contents.container.holds(key));
+    let staying = deleter.keeps(&contents.container).into_iter();
     losses.needs_consent.extend(staying.map(|key| format!("{key} (this stack declares or retains it)")));
 
     let inside: HashSet<&str> = contents.objects.iter().map(|object| object.metadata.uid.as_str()).collect();
     for object @ Object { kind, metadata } in &contents.objects {
-        let name = object_key("", kind, metadata.namespace.as_deref(), &metadata.name);
-        match verdict(object, contents, &inside, stack, lineage) {
+        let name = match &metadata.namespace {
+            Some(namespace) => format!("{} {namespace}/{}", kind.kind, metadata.name),
+            None => format!("{} {}", kind.kind, metadata.name),
+        };
+        match verdict(object, contents, &inside, deleter, lineage) {
             Verdict::Unremarkable => {}
-            Verdict::Incidental => losses.incidental.push(name.to_string()),
-            Verdict::NeedsConsent(None) => losses.needs_consent.push(name.to_string()),
+            Verdict::Incidental => losses.incidental.push(name),
+            Verdict::NeedsConsent(None) => losses.needs_consent.push(name),
             Verdict::NeedsConsent(Some(deployer)) => losses.needs_consent.push(format!("{name} (from {deployer})")),
         }
     }
@@ -132,26 +132,26 @@ fn verdict(
     object: &Object,
     contents: &Contents,
     inside: &HashSet<&str>,
-    stack: &Stack<'_>,
+    deleter: &impl Deleter,
     lineage: &Lineage,
 ) -> Verdict {
     let Object { kind, metadata } = object;
-    if metadata.deletion_timestamp.is_some() || stack.owns(kind, metadata) {
+    if metadata.deletion_timestamp.is_some() || deleter.owns(kind, metadata) {
         return Verdict::Unremarkable;
     }
     let ancestors = lineage.ancestors(&metadata.uid);
-    let ours: Vec<&str> = ancestors.iter().copied().filter(|uid| stack.has_uid(uid)).collect();
+    let ours: Vec<&str> = ancestors.iter().copied().filter(|uid| deleter.has_uid(uid)).collect();
     if !ours.is_empty() {
-        let goes_anyway = ours.iter().all(|uid| stack.deletes_uid(uid) || inside.contains(uid));
+        let goes_anyway = ours.iter().all(|uid| deleter.deletes_uid(uid) || inside.contains(uid));
         return if goes_anyway { Verdict::Unremarkable } else { Verdict::Incidental };
     }
     // A ReplicaSet has its Deployment's annotations, and is no news beside it.
     let follows_its_owner = ancestors.iter().any(|uid| inside.contains(uid)) && !ancestors.contains(&*metadata.uid);
-    match Origin::of(kind, metadata, stack.manager) {
+    match Origin::of(kind, metadata, deleter.manager()) {
         Origin::Deployer(deployer) if contents.is_precious(kind) || !follows_its_owner => {
             Verdict::NeedsConsent(Some(deployer))
         }
-        _ if is_claim(kind) && stack.gives_up_claim(metadata) => Verdict::Incidental,
+        _ if is_claim(kind) && deleter.gives_up_claim(metadata) => Verdict::Incidental,
         _ if contents.is_precious(kind) => Verdict::NeedsConsent(None),
         Origin::Controller if !follows_its_owner => Verdict::Incidental,
         _ => Verdict::Unremarkable,
