@@ -19,7 +19,9 @@ pub use cluster::{
     WatchStream,
 };
 pub use cluster::{ManagedFields, Metadata, OwnerReference};
-pub use connection::{Access, ConnectionSettings, RequestSlots, WarningHandler, pod_kubeconfig, read_kubeconfig};
+pub use connection::{
+    Access, ConnectionSettings, ReplyBody, RequestSlots, WarningHandler, pod_kubeconfig, read_kubeconfig,
+};
 pub use discovery::catalogue::Catalogue;
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};

@@ -4,15 +4,12 @@ use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tokio::time::timeout;
 use windlass_engine::{Reporter, Stream};
+use windlass_tools::Group;
 
-/// From SIGINT to SIGKILL.
-const GRACE: Duration = Duration::from_secs(2);
 /// How long we read on after the end, in case a process that left the group still holds the pipes.
 const DRAIN: Duration = Duration::from_secs(1);
 /// A longer line is reported in pieces.
@@ -24,9 +21,9 @@ pub(crate) async fn supervise(
     reporter: &Reporter,
     stop: impl Future<Output = ()>,
 ) -> io::Result<Option<ExitStatus>> {
-    let group = Group::new()?;
-    command.process_group(group.id.as_raw()).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn()?;
+    let group = Group::new(None)?;
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = group.spawn(&mut command)?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let output =
         futures::future::join(relay(stdout, Stream::Stdout, reporter), relay(stderr, Stream::Stderr, reporter));
@@ -38,52 +35,6 @@ pub(crate) async fn supervise(
             let _ = timeout(DRAIN, output).await;
             status
         }
-    }
-}
-
-/// A process group, killed when this is dropped.
-struct Group {
-    id: Pid,
-    /// Waits on a pipe that only we hold, and kills the group when that closes. This covers our own death by SIGKILL
-    /// on every Unix. As the group's leader it also keeps the id from being reused while we may still signal it.
-    _watchdog: Child,
-}
-
-impl Group {
-    fn new() -> io::Result<Self> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM TTIN TTOU; read -r line; kill -s KILL 0"])
-            .env_clear()
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(|error| io::Error::other(format!("/bin/sh: {error}")))?;
-        let id = watchdog.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::UnexpectedEof)?;
-        Ok(Self { id: Pid::from_raw(id), _watchdog: watchdog })
-    }
-
-    async fn end_with(self, mut child: Child, stop: impl Future<Output = ()>) -> io::Result<Option<ExitStatus>> {
-        tokio::select! {
-            status = child.wait() => return status.map(Some),
-            () = stop => self.signal(Signal::SIGINT),
-        }
-        if timeout(GRACE, child.wait()).await.is_err() {
-            child.kill().await?;
-        }
-        Ok(None)
-    }
-
-    fn signal(&self, signal: Signal) {
-        // It fails only if nothing is left to signal.
-        let _ = killpg(self.id, signal);
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::SIGKILL);
     }
 }
 
@@ -131,13 +82,5 @@ mod tests {
         let stop = async { assert_eq!(next_line(&mut events).await, "ready") };
         let status = supervise(shell("trap '' INT; echo ready; sleep 1000"), &Reporter::new(sender), stop).await;
         assert_eq!(status.unwrap(), None);
-    }
-
-    #[tokio::test]
-    async fn the_watchdog_ends_the_group_when_its_pipe_closes() {
-        let mut group = Group::new().unwrap();
-        let mut child = shell("sleep 1000").process_group(group.id.as_raw()).spawn().unwrap();
-        drop(group._watchdog.stdin.take());
-        assert_eq!(child.wait().await.unwrap().code(), None);
     }
 }

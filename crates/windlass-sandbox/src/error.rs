@@ -14,8 +14,8 @@ pub enum Error {
     )]
     NoInstaller { needed: String },
 
-    #[error("{} could not install {packages} from conda-forge ({status}):\n{output}", installer.display())]
-    Install { installer: PathBuf, packages: String, status: ExitStatus, output: String },
+    #[error("cannot install {needed}: {cause}")]
+    Install { needed: String, cause: windlass_tools::InstallError },
 
     #[error(
         "{} has no executable {name}; the sandbox needs etcd, kube-apiserver, kube-controller-manager and \

@@ -1,7 +1,7 @@
 //! The files in a sandbox's folder that both the owner and the supervisor know, and helpers for such folders.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -22,26 +22,5 @@ pub fn remove_folder(folder: &Path) -> Result<(), Error> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => result.doing_to("remove", folder),
-    }
-}
-
-/// The last lines of a log, for an error message.
-pub fn log_tail(log: &Path) -> String {
-    const BYTES: u64 = 4096;
-    const LINES: usize = 12;
-    let read = || -> io::Result<Vec<u8>> {
-        let mut file = File::open(log)?;
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    match read() {
-        Ok(bytes) => {
-            let text = String::from_utf8_lossy(&bytes);
-            let lines: Vec<_> = text.lines().collect();
-            lines[lines.len().saturating_sub(LINES)..].join("\n")
-        }
-        Err(error) => format!("(cannot read {}: {error})", log.display()),
     }
 }

@@ -1,5 +1,7 @@
+use std::fmt;
 use std::path::PathBuf;
-use std::{env, fmt};
+
+use windlass_tools::InstallProgress;
 
 use crate::Version;
 
@@ -24,27 +26,17 @@ impl Options {
     }
 }
 
-/// `WINDLASS_CACHE`, or else `$XDG_CACHE_HOME/windlass`, or else `~/.cache/windlass`.
-pub fn default_cache() -> Option<PathBuf> {
-    let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    folder("WINDLASS_CACHE")
-        .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("windlass")))
-        .or_else(|| Some(env::home_dir()?.join(".cache/windlass")))
-}
-
 /// A step that takes long enough to tell the user about.
 #[derive(Clone, Debug)]
 pub enum Progress {
-    WaitingForInstall,
-    Installing { packages: String },
+    Install(InstallProgress),
     Starting(Version),
 }
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::WaitingForInstall => write!(f, "Waiting for another process to install the sandbox's programs"),
-            Self::Installing { packages } => write!(f, "Installing {packages} from conda-forge (first use only)"),
+            Self::Install(step) => step.fmt(f),
             Self::Starting(version) => write!(f, "Starting a Kubernetes {version} sandbox"),
         }
     }

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::error::{Error, IoContext};
-use crate::layout::{PLAN, SUPERVISOR_LOG, log_tail};
+use crate::layout::{PLAN, SUPERVISOR_LOG};
 use crate::protocol::{DETACH, Outcome, Plan};
 
 /// Ends the supervisor, and waits for it, when dropped.
@@ -31,7 +31,7 @@ impl Supervisor {
         let supervisor = Self(Some(child));
         read.transpose().doing("hear from the sandbox's supervisor")?;
         serde_json::from_str::<Outcome>(&line)
-            .unwrap_or_else(|_| Err(format!("its supervisor ended early\n{}", log_tail(&log))))
+            .unwrap_or_else(|_| Err(format!("its supervisor ended early\n{}", windlass_tools::log_tail(&log))))
             .map_err(Error::Supervisor)?;
         Ok(supervisor)
     }

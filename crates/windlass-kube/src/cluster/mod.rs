@@ -146,6 +146,12 @@ impl Cluster {
         self.0.connection.json(Request::get(path, Subject::Server)).await
     }
 
+    /// Sends another program's request with our credentials, once, and returns the server's reply whatever it is.
+    /// Only the path and query of its URL count. In a preview, nothing but a GET passes.
+    pub async fn relay(&self, request: http::Request<bytes::Bytes>) -> Result<http::Response<crate::ReplyBody>> {
+        self.0.connection.relay(request).await
+    }
+
     /// Drops what is cached about an API version, as after a change to a CRD.
     pub fn forget(&self, api_version: &str) {
         self.0.discovery.forget(api_version);

@@ -6,6 +6,7 @@ mod kubeconfig;
 mod pem;
 mod proxy;
 mod rate_limit;
+mod relay;
 mod request;
 mod retry;
 mod settings;
@@ -38,7 +39,7 @@ use proxy::Proxy;
 use rate_limit::RateLimit;
 use request::Repeat;
 use retry::{Failure, Retries};
-use transport::ReplyBody;
+pub use transport::ReplyBody;
 use warnings::Warnings;
 
 /// The API server gives up on a request after one minute, so this only ends those that it cannot answer.

@@ -29,7 +29,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
 pub(super) type Http = BoxCloneSyncService<Request<Full<Bytes>>, Response<ReplyBody>, BoxError>;
-pub(crate) type ReplyBody = UnsyncBoxBody<Bytes, BoxError>;
+pub type ReplyBody = UnsyncBoxBody<Bytes, BoxError>;
 
 pub(super) fn pool(config: &Config) -> Result<Http, BoxError> {
     let mut tcp = HttpConnector::new();

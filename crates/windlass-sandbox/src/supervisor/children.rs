@@ -3,8 +3,6 @@ use std::process::Child;
 use std::time::Duration;
 
 use crate::error::{Error, IoContext};
-use crate::layout::log_tail;
-use crate::process::background_command;
 
 /// The control plane's processes. Dropping this kills them: their data is disposable, so there is nothing to flush.
 #[derive(Default)]
@@ -12,7 +10,8 @@ pub struct Children(Vec<(&'static str, Child)>);
 
 impl Children {
     pub fn spawn(&mut self, name: &'static str, program: &Path, arguments: &[String]) -> Result<(), Error> {
-        let mut command = background_command(program, &log_of(name))?;
+        let mut command =
+            windlass_tools::background_command(program, &log_of(name)).doing_to("create", &log_of(name))?;
         // An inherited ETCD_*, KUBECONFIG or proxy variable could point them at something real.
         command.env_clear().args(arguments);
         if cfg!(target_arch = "aarch64") {
@@ -27,7 +26,7 @@ impl Children {
         loop {
             for (name, child) in &mut self.0 {
                 if let Ok(Some(status)) = child.try_wait() {
-                    return Error::Exited { name, status, log: log_tail(&log_of(name)) };
+                    return Error::Exited { name, status, log: windlass_tools::log_tail(&log_of(name)) };
                 }
             }
             tokio::time::sleep(Duration::from_millis(200)).await;

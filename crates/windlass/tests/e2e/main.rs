@@ -6,6 +6,7 @@ mod rig;
 
 mod backends;
 mod bundle;
+mod charts;
 mod cli;
 mod example;
 mod go;

@@ -1,0 +1,6 @@
+{{- if .Values.gadget }}
+apiVersion: GROUP/v1
+kind: Gadget
+metadata:
+  name: {{ .Release.Name }}-gadget
+{{- end }}
