@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use serde_json::Value as Json;
-use windlass_kube::manifest;
 use windlass_model::{EntryId, Map, PropertyPath, Resource, Role, Segment, Snapshot, Urn, Value};
 
 use crate::inputs::{is_core, object_id, text};
@@ -36,15 +35,16 @@ impl Printout {
             if resource.role != Role::Managed || resource.superseded || !declared.contains(&resource.urn) {
                 continue;
             }
-            match obstacle(resource) {
-                Some(reason) => printout.left_out.push((resource.urn.clone(), reason)),
-                None => printout.add(&resource.inputs, show_secrets),
+            let document = obstacle(resource).map_or_else(|| printout.document(&resource.inputs, show_secrets), Err);
+            match document {
+                Ok(document) => printout.yaml.extend(["---\n", &document]),
+                Err(reason) => printout.left_out.push((resource.urn.clone(), reason)),
             }
         }
         printout
     }
 
-    fn add(&mut self, object: &Map, show_secrets: bool) {
+    fn document(&mut self, object: &Map, show_secrets: bool) -> Result<String, String> {
         let field = |(name, value): (&String, &Value)| {
             let shown = match (name.as_str(), value.as_object()) {
                 _ if show_secrets => value.to_json().unwrap_or_default(),
@@ -57,9 +57,8 @@ impl Printout {
             };
             (name.clone(), shown)
         };
-        let document = object.iter().map(field).collect();
-        self.yaml.push_str("---\n");
-        self.yaml.push_str(&manifest::to_yaml(&document));
+        let document: Json = object.iter().map(field).collect();
+        serde_saphyr::to_string(&document).map_err(|error| format!("it cannot be written as YAML: {error}"))
     }
 
     fn masked(&mut self, value: &Value, in_secret: bool) -> Json {
@@ -145,6 +144,7 @@ fn sort_key(resource: &Resource) -> (usize, &str, String, String) {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use windlass_kube::manifest;
     use windlass_model::{Record, map_from_json};
 
     use super::*;
@@ -194,6 +194,16 @@ mod tests {
         assert!(printout.has_masks);
         let (objects, printout) = print(vec![secret], true);
         assert!(objects[0]["data"]["key"] == "aHVudGVyMg==" && !printout.has_masks);
+    }
+
+    #[test]
+    fn long_and_odd_text_reads_back_as_a_key_and_as_a_value() {
+        let long = ["word  ".repeat(40) + "end", "k".repeat(2000), " two words\n".repeat(30) + "\n"];
+        for text in long.iter().map(String::as_str).chain(["<<", "on", "0b-1", "a\r\n\u{85}\u{2028}", "---\n...\n"]) {
+            let mut pod = resource("Pod", "web", &[]);
+            pod.inputs.insert("spec".into(), json!({text: [text]}).into());
+            assert_eq!(print(vec![pod], false).0[0]["spec"], json!({text: [text]}));
+        }
     }
 
     #[test]

@@ -10,7 +10,6 @@ mod object;
 mod scalar;
 #[cfg(test)]
 mod tests;
-mod write;
 mod yaml;
 
 use std::borrow::Cow;
@@ -22,7 +21,6 @@ use serde_json::Value;
 pub use error::{ManifestError, Problem};
 pub use files::{has_manifest_extension, list_folder, read, read_file};
 pub use object::{Object, objects};
-pub use write::to_yaml;
 
 const MAX_FILE_MIB: usize = 64;
 const MAX_DEPTH: usize = 100;

@@ -60,3 +60,24 @@ fn accessors(mut rest: &str) -> Result<(Vec<Accessor>, &str), &'static str> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn escaped_text_and_a_quoted_key_read_back(text in r#"[$\{}\[\]."aé]{1,8}"#, key in r#"[$\{}\[\]."aé]{0,8}"#) {
+            let written = format!("${{name[\"{}\"][3]}}", key.replace('"', "\\\""));
+            let source = text.replace('$', "$$") + &written;
+            let path = vec![Accessor::Key(key), Accessor::Index(3)];
+            let access = Piece::Access { name: "name".into(), path, written: &written };
+            prop_assert_eq!(split(&source).unwrap(), [Piece::Text(text), access]);
+        }
+    }
+}

@@ -35,16 +35,6 @@ fn what_only_kubectls_dialect_takes_for_text_is_text() {
 }
 
 #[test]
-fn objects_are_written_as_people_write_them() {
-    let object =
-        json!({"data": {"on": "0640", "run": "a\n\n b\n", "<<": []}, "kind": "A", "list": [{"a": 1, "b": [["--c"]]}]});
-    let expected = "kind: A\ndata:\n  \"<<\": []\n  \"on\": \"0640\"\n  run: |\n    a\n\n     b\nlist:\n  - a: 1\n    b:\n      - - --c\n";
-    assert_eq!(to_yaml(object.as_object().unwrap()), expected);
-    let long_key = json!({"k".repeat(2000): {"a": 1}, "z": 1e21});
-    assert_eq!(value(&to_yaml(long_key.as_object().unwrap())), long_key);
-}
-
-#[test]
 fn keys_are_resolved_and_then_printed() {
     let keys = value("{on: a, 8080: b, 0644: c, 1.50: d, 1e7: e, 'no': f, &k name: g, copy: *k}");
     let expected =
@@ -149,12 +139,9 @@ proptest! {
     }
 
     #[test]
-    fn what_is_written_reads_back(
-        member in any_json(),
-        [key, text] in prop::array::uniform2(r"([-:#,\]'\\\n\r\t .01exy_é\u{85}\u{2028}\u{feff}]|<<|---){0,8}"),
-    ) {
-        let document = json!({"any": member, &key: [&text, {&text: &key}]});
-        prop_assert_eq!(&value(&to_yaml(document.as_object().unwrap())), &document);
+    fn quoted_text_is_kept_whatever_it_looks_like(text in r"[-:,\]}'\\ a\u{fdd0}]{0,8}") {
+        let document = format!("[{}, '{}']", json!(text), text.replace('\'', "''"));
+        prop_assert_eq!(value(&document), json!([text, text]));
     }
 
     #[test]
