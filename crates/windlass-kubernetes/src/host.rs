@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use windlass_engine::{FailureKind, ProviderError, ProviderHost, Reporter, StartRequest, Started};
 use windlass_kube::{Access, Cluster, ConnectionSettings, RequestSlots};
-use windlass_model::{Map, Value};
+use windlass_model::{Map, Resource, Role, Value};
 
 use crate::detached::{Absence, Detached};
 use crate::live::{Contact, Live, is_unreachable};
@@ -176,6 +176,16 @@ fn pin_namespace(cluster: &Cluster, config: &mut Map, reporter: &Reporter) -> St
         ));
     }
     pinned.to_owned()
+}
+
+/// The namespace that a stack with one provider stays in, if it has objects.
+pub fn pinned_namespace<'a>(resources: impl Iterator<Item = &'a Resource>) -> Option<String> {
+    let (mut pinned, mut has_objects) = (None, false);
+    for resource in resources {
+        has_objects |= resource.role == Role::Managed;
+        pinned = pinned.or(resource.inputs.get(CONTEXT_NAMESPACE).filter(|_| resource.role == Role::Provider));
+    }
+    pinned.filter(|_| has_objects)?.as_str().map(str::to_owned)
 }
 
 fn out_of_reach(message: String) -> ProviderError {

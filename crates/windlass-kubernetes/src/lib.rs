@@ -20,5 +20,5 @@ mod scopes;
 mod settings;
 mod token;
 
-pub use host::{Host, HostOptions};
+pub use host::{Host, HostOptions, pinned_namespace};
 pub use printout::Printout;

@@ -5,7 +5,7 @@ mod order;
 mod submit;
 mod yaml;
 
-pub use manifests::{LoadError, Manifests};
+pub use manifests::{Destination, LoadError, Manifests};
 pub use order::OrderError;
 pub use submit::{Ordered, registration_of};
 pub use yaml::{YamlError, YamlProgram};

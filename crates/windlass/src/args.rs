@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
+use crate::chart_values::ChartValues;
 use crate::commands::{config, deploy, import, install, login, plugin, render, sandbox, stack, state};
 use crate::env_vars;
 
@@ -79,12 +80,14 @@ pub struct Target {
     /// Work on this set of manifests and not on a Pulumi project
     #[arg(long, global = true, value_name = "NAME")]
     pub app: Option<String>,
-    /// The app's manifests: a file, a folder, or - for standard input (repeatable)
+    /// The app's manifests: a file, a folder, a chart, a kustomization, or - for standard input (repeatable)
     #[arg(long, global = true, value_name = "PATH")]
     pub manifests: Vec<PathBuf>,
     /// The namespace for the app's objects that name none
     #[arg(long, global = true, value_name = "NAME")]
     pub namespace: Option<String>,
+    #[command(flatten)]
+    pub values: ChartValues,
 }
 
 #[derive(Args, Clone, Copy, Default)]

@@ -1,6 +1,7 @@
 //! Infrastructure as code, with Kubernetes built in.
 
 mod args;
+mod chart_values;
 mod commands;
 mod compat;
 mod display;

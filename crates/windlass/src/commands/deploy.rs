@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use windlass_engine::{Operation, Program};
+use windlass_kubernetes::pinned_namespace;
 use windlass_programs::{Manifests, YamlProgram};
 use windlass_pulumi::SdkProgram;
 use windlass_sandbox::Version;
@@ -108,7 +109,20 @@ impl Source {
         if target.manifests.is_empty() {
             return Err(Error::Usage("--app needs --manifests PATH, which says what to deploy".to_owned()));
         }
-        Ok(Self::Manifests(Manifests::load(&target.manifests, io::stdin())?))
+        let mut manifests = Manifests::load(&target.manifests, io::stdin())?;
+        target.values.give_to(&mut manifests)?;
+        Ok(Self::Manifests(manifests))
+    }
+
+    /// A chart that writes `.Release.Namespace` into its objects must not move them with the kubeconfig's context.
+    fn pin_namespace(&mut self, backend: &Backend, stack: &StackName) -> Result<(), Error> {
+        if let Self::Manifests(manifests) = self
+            && manifests.has_chart()
+            && backend.exists(stack)?
+        {
+            manifests.destination.pinned_namespace = pinned_namespace(backend.read_sealed(stack)?.resources());
+        }
+        Ok(())
     }
 
     fn has_secrets(&self) -> bool {
@@ -122,7 +136,10 @@ impl Source {
 
     pub(super) fn into_program(self, kubeconfig: Option<&Path>) -> Arc<dyn Program> {
         match self {
-            Self::Manifests(manifests) => Arc::new(manifests),
+            Self::Manifests(mut manifests) => {
+                manifests.destination.kubeconfig = kubeconfig.map(Path::to_owned);
+                Arc::new(manifests)
+            }
             Self::Yaml(program) => Arc::new(program),
             Self::Project(mut spec) => {
                 spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
@@ -148,7 +165,8 @@ pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
 async fn update(args: &PreviewArgs, stages: Stages, console: &Console) -> Result<(), Error> {
     let workspace = Workspace::new(&args.run.target)?;
     let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
-    let source = Source::load(&workspace, &stack, &args.run.target)?;
+    let mut source = Source::load(&workspace, &stack, &args.run.target)?;
+    source.pin_namespace(&workspace.backend()?, &stack)?;
     let mut runner = Runner::new(&workspace, stack, &args.run, console)?;
     runner.state.made_on_first_use = workspace.is_app();
     runner.refresh = args.refresh.is_wanted(&workspace, &runner.stack);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::unbounded_channel;
 use uuid::Uuid;
+use windlass_charts::Capabilities;
 use windlass_engine::{Event, Operation, Outcome, Reporter, Settings, Severity, Verdict};
 use windlass_kubernetes::{Host, HostOptions, Printout};
 use windlass_model::{Snapshot, Urn, Value};
@@ -33,9 +34,16 @@ pub struct Args {
     /// Print secrets in clear
     #[arg(long)]
     show_secrets: bool,
+    /// The Kubernetes version that the app's chart sees [default: Helm's]
+    #[arg(long, value_name = "VERSION", requires = "manifests")]
+    kube_version: Option<String>,
+    /// Further APIs that the app's chart sees, such as monitoring.coreos.com/v1 (repeatable)
+    #[arg(long, value_name = "API", value_delimiter = ',', requires = "manifests")]
+    api_versions: Vec<String>,
 }
 
-pub async fn run(Args { mut target, show_secrets }: Args, console: &Console) -> Result<(), Error> {
+pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
+    let Args { mut target, show_secrets, kube_version, api_versions } = args;
     if !target.manifests.is_empty() {
         target.app.get_or_insert_with(|| UNNAMED_APP.to_owned());
     }
@@ -44,7 +52,11 @@ pub async fn run(Args { mut target, show_secrets }: Args, console: &Console) -> 
         Err(Error::NoStackSelected) => workspace.parse_stack(UNNAMED_STACK)?,
         stack => stack?,
     };
-    let program = Source::load(&workspace, &stack, &target)?.into_program(None);
+    let mut source = Source::load(&workspace, &stack, &target)?;
+    if let Source::Manifests(manifests) = &mut source {
+        manifests.destination.capabilities = Some(Capabilities { kube_version, api_versions });
+    }
+    let program = source.into_program(None);
     let keyring = workspace.keyring(&stack, console);
     let snapshot = state(&workspace, &stack, &keyring)?;
     let (mut settings, providers) = settings(&workspace, &stack, &keyring, &target)?;

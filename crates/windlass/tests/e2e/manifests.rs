@@ -1,5 +1,6 @@
 //! Plain manifests, from files to the cluster and back out of it.
 
+mod charts;
 mod differential;
 mod render;
 mod values;
