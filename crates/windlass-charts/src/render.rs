@@ -71,7 +71,13 @@ impl Rendered {
     }
 
     pub fn manifests(&self) -> Result<Manifests> {
-        let mut documents = self.documents()?;
+        Manifests::of(self.documents()?)
+    }
+}
+
+impl Manifests {
+    pub fn of(mut documents: Vec<Document>) -> Result<Self> {
+        documents.retain(|document| document.value.as_object().is_none_or(|members| !members.is_empty()));
         // A hook may leave its name to the server.
         for metadata in documents.iter_mut().filter_map(|document| document.value.get_mut("metadata")) {
             if metadata["name"].is_null() && metadata["annotations"][HOOK].is_string() {

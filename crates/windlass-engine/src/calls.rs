@@ -110,7 +110,9 @@ impl Run {
                 inherit_providers(&self.ledger(), &registration.placement, &registration.providers)?;
             match self.provider_for(&registration.type_token, &registration.placement, &registration.providers).await? {
                 Some(provider) => {
-                    Ok(self.unless_stopped(provider.construct(registration, Monitor(self.clone()))).await??)
+                    let built = self.unless_stopped(provider.construct(registration, Monitor(self.clone()))).await??;
+                    self.note_constructed(&built.urn);
+                    Ok(built)
                 }
                 None => {
                     Err(Halt::Failed("its provider does not exist yet, and this run leaves out what that needs".into()))

@@ -1,6 +1,7 @@
-//! A component that registers no children has not always given them up.
+//! What follows from being under a component. One that registers no children has not always given them up.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use windlass_model::{EntryId, Map, Resource, Role, Snapshot, Urn, Value};
 
@@ -19,6 +20,20 @@ impl Run {
         ledger.incomplete.insert(id);
         // A new component may turn out to hold any object that the program no longer declares elsewhere.
         ledger.any_key_is_undetermined |= self.preview && ledger.before().get(id).is_none();
+    }
+
+    /// Whatever depends on a provider's component depends on its resources, and so is deleted before them. For the
+    /// components in a program, its SDK sees to that.
+    pub fn note_constructed(&self, component: &Urn) {
+        let mut ledger = self.ledger();
+        let Some(id) = ledger.placed(component, "component").ok().and_then(|placed| placed.id) else { return };
+        let is_member = |(child_id, child): &(EntryId, &Arc<Resource>)| {
+            child.role == Role::Managed
+                && ledger.fate(*child_id) == Some(Fate::Kept)
+                && ancestors(ledger.now(), child).any(|(ancestor, _)| ancestor == id)
+        };
+        let members = ledger.now().entries().filter(is_member).map(|(id, _)| id).collect();
+        ledger.constructed.insert(id, members);
     }
 
     /// Spares the children of each component that could not tell what they are, before the rest is pruned.

@@ -39,6 +39,8 @@ pub(crate) struct Ledger {
     pub any_key_is_undetermined: bool,
     /// The components that could not tell all of their children.
     pub incomplete: HashSet<EntryId>,
+    /// The resources under each component that a provider has finished.
+    pub constructed: HashMap<EntryId, Vec<EntryId>>,
     /// The entries whose objects this run has made in place of others.
     replacements: HashSet<EntryId>,
     /// The dependents that a delete-first replacement has taken with it.
@@ -105,6 +107,7 @@ impl Ledger {
             undetermined_kinds: HashSet::new(),
             any_key_is_undetermined: false,
             incomplete: HashSet::new(),
+            constructed: HashMap::new(),
             journal,
             next_id,
             old_keys,

@@ -26,8 +26,9 @@ pub fn compare(transition: Transition<'_>, settings: &Settings) -> Comparison {
     let mut diff = Diff { changes: diff(&old.inputs, &new.inputs), ..Diff::default() };
     let patch = is_patch(&new.urn, &new.inputs);
 
+    let follows = !patch && rollout::follows_configuration(&new.urn);
     let consumed =
-        Consumed::by(&new.inputs, dependencies).filter(|consumed| !patch && !consumed.is_rolled_out_in(&old.outputs));
+        Consumed::by(&new.inputs, dependencies).filter(|consumed| follows && !consumed.is_rolled_out_in(&old.outputs));
     diff.update.extend(consumed.map(|consumed| Reason::ConfigChanged(consumed.names)));
     if !patch && is_unfinished_job(live) && Annotations::of(&new.inputs).replace_unready() {
         diff.replace.push(Reason::Unready);

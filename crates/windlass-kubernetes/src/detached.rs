@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    Checked, Deletion, Diff, Found, Identity, Observation, Provider, ProviderError, Reporter, Transition, Written,
+    Checked, Deletion, Diff, Found, Identity, Monitor, Observation, Provider, ProviderError, Registered, Registration,
+    Reporter, Transition, Written,
 };
 use windlass_model::{Map, Resource, Urn};
 
 use crate::compare::compare_offline;
+use crate::components::Components;
 use crate::inputs::{Declared, Placement, group_kind, metadata_text};
 use crate::scopes::{Definitions, scope_of};
 use crate::settings::Settings;
@@ -27,11 +29,12 @@ pub struct Detached {
     absence: Absence,
     settings: Settings,
     definitions: Arc<Definitions>,
+    components: Components,
 }
 
 impl Detached {
-    pub fn new(absence: Absence, settings: Settings, definitions: Arc<Definitions>) -> Self {
-        Self { absence, settings, definitions }
+    pub fn new(absence: Absence, settings: Settings, components: Components) -> Self {
+        Self { absence, settings, definitions: components.definitions.clone(), components }
     }
 
     fn no_cluster(&self) -> ProviderError {
@@ -121,6 +124,10 @@ impl Provider for Detached {
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
-        invoke::invoke(token, arguments, &self.definitions)
+        invoke::invoke(token, arguments, &self.components).await
+    }
+
+    async fn construct(&self, registration: Registration, monitor: Monitor) -> Result<Registered, ProviderError> {
+        self.components.construct(registration, monitor).await
     }
 }

@@ -1,13 +1,15 @@
 //! Starts a provider from its configuration.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use windlass_charts::{HelmSettings, Tools};
 use windlass_engine::{FailureKind, ProviderError, ProviderHost, Reporter, StartRequest, Started};
 use windlass_kube::{Access, Cluster, ConnectionSettings, RequestSlots};
 use windlass_model::{Map, Resource, Role, Value};
 
+use crate::components::{Components, Site};
 use crate::detached::{Absence, Detached};
 use crate::live::{Contact, Live, is_unreachable};
 use crate::render::Renderer;
@@ -32,13 +34,21 @@ pub struct Host {
     redirect: Option<PathBuf>,
     folder: PathBuf,
     definitions: Arc<Definitions>,
+    tools: OnceLock<Tools>,
     offline: bool,
 }
 
 impl Host {
     pub fn new(options: HostOptions) -> Self {
         let HostOptions { parallel, redirect, folder } = options;
-        Self { slots: RequestSlots::new(parallel), redirect, folder, definitions: Arc::default(), offline: false }
+        Self {
+            slots: RequestSlots::new(parallel),
+            redirect,
+            folder,
+            definitions: Arc::default(),
+            tools: OnceLock::new(),
+            offline: false,
+        }
     }
 
     /// For a preview that only wants the objects: a cluster is contacted only for what the program reads from it.
@@ -67,6 +77,24 @@ impl Host {
             (settings.context, settings.cluster, settings.render_directory) = (None, None, None);
         }
         Ok(settings)
+    }
+
+    fn components(&self, site: Site, settings: &Settings, request: &StartRequest<'_>) -> Components {
+        let reporter = request.reporter.about(None);
+        let installs = reporter.clone();
+        let tools = self.tools.get_or_init(|| Tools::new(&self.folder, move |step| installs.info(step)));
+        let fallback = matches!(site, Site::Folder | Site::Cluster(_)).then(|| "default".to_owned());
+        let is_known = !request.config.get("namespace").is_some_and(Value::contains_unknown);
+        Components {
+            site,
+            namespace: settings.namespace.clone().or(fallback).filter(|_| is_known),
+            folder: self.folder.clone(),
+            tools: tools.clone(),
+            helm_settings: HelmSettings::default(),
+            quiet_hooks: settings.quiet_hooks,
+            definitions: self.definitions.clone(),
+            reporter,
+        }
     }
 
     async fn connect(&self, settings: &Settings, request: &StartRequest<'_>) -> windlass_kube::Result<Cluster> {
@@ -102,7 +130,6 @@ impl ProviderHost for Host {
                 "`strictMode` forbids the default Kubernetes provider: give each resource an explicit one",
             ));
         }
-        let definitions = self.definitions.clone();
         let mut config = with_credentials_secret(request.config);
         let pinned =
             request.previous_config.filter(|_| !request.resources.is_empty()).and_then(|it| it.get(CONTEXT_NAMESPACE));
@@ -114,10 +141,16 @@ impl ProviderHost for Host {
         let is_unknown = |key: &&str| request.config.get(*key).is_some_and(Value::contains_unknown);
         if DESTINATION.iter().any(is_unknown) && self.redirect.is_none() {
             request.reporter.info("the cluster is not known yet, so its objects are previewed without contacting it");
-            return started(Arc::new(Detached::new(Absence::Unknown, settings, definitions)), config, false);
+            let mut components =
+                self.components(Site::Unknown { has_objects: !request.resources.is_empty() }, &settings, &request);
+            if !request.config.contains_key("namespace") {
+                components.namespace = pinned.and_then(Value::as_str).map(str::to_owned);
+            }
+            return started(Arc::new(Detached::new(Absence::Unknown, settings, components)), config, false);
         }
         if let Some(directory) = settings.render_directory.clone() {
-            let renderer = Renderer::new(&self.folder, &directory, settings, definitions);
+            let components = self.components(Site::Folder, &settings, &request);
+            let renderer = Renderer::new(&self.folder, &directory, settings, components);
             let switched = renderer.is_new_to(request.resources);
             if switched && !may_switch && request.resources.iter().any(|resource| resource.uid.is_some()) {
                 return Err(ProviderError::rejected(
@@ -132,7 +165,8 @@ impl ProviderHost for Host {
         if let Some(cluster) = cluster.as_ref().ok().filter(|_| !request.config.contains_key("namespace")) {
             settings.namespace = Some(pin_namespace(cluster, &mut config, request.reporter));
         }
-        let mut live = Live::new(cluster.clone(), settings.clone(), definitions.clone(), &request);
+        let components = self.components(Site::Cluster(cluster.clone()), &settings, &request);
+        let mut live = Live::new(cluster.clone(), settings.clone(), components, &request);
         live.namespace_is_unknown = is_unknown(&"namespace");
         if self.offline {
             if let (Err(error), None, false) = (&cluster, &settings.namespace, is_unknown(&"namespace")) {
@@ -141,7 +175,8 @@ impl ProviderHost for Host {
                 settings.namespace = Some(namespace.to_owned());
             }
             let absence = Absence::Unwanted { reader: Arc::new(live), reporter: request.reporter.clone() };
-            return started(Arc::new(Detached::new(absence, settings, definitions)), config, false);
+            let components = self.components(Site::Printout, &settings, &request);
+            return started(Arc::new(Detached::new(absence, settings, components)), config, false);
         }
         if request.resources.is_empty() {
             // A provider may be used only for functions, so nothing is contacted before its first object.
@@ -157,7 +192,8 @@ impl ProviderHost for Host {
             Err(error) if is_unreachable(&error) && (settings.delete_unreachable || settings.skip_unreachable) => {
                 request.reporter.warn(format!("{error}; going on without it, as the provider's settings ask"));
                 let absence = Absence::Unreachable(error.to_string());
-                started(Arc::new(Detached::new(absence, settings, definitions)), config, false)
+                let components = self.components(Site::Unreachable, &settings, &request);
+                started(Arc::new(Detached::new(absence, settings, components)), config, false)
             }
             Err(error) => Err(out_of_reach(error.to_string())),
         }

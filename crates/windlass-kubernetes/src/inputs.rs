@@ -90,10 +90,11 @@ impl Declared {
     pub fn new(
         urn: &Urn,
         old: Option<&Resource>,
-        inputs: Map,
+        mut inputs: Map,
         definitions: &Definitions,
         reporter: &Reporter,
     ) -> Result<Self, ProviderError> {
+        definitions.rendered_secrets.restore(urn, &mut inputs);
         let inputs = tidy(urn, inputs)?;
         let annotations = Annotations::of(&inputs);
         annotations.wait_for()?;

@@ -1,59 +1,63 @@
-//! The provider's functions. They need no cluster.
+//! The provider's functions. Each gives objects to a component in the SDK, which expands lists and names the children.
+//! So a namespace filled in unasked would change their URNs.
 
 use windlass_engine::ProviderError;
-use windlass_kube::{GroupKind, Scope, manifest};
-use windlass_model::{Map, PropertyPath, Value};
+use windlass_kube::Scope;
+use windlass_kube::manifest::{self, Document};
+use windlass_model::{Map, PropertyPath, Value, map_from_json};
 
-use crate::inputs::{group_kind, metadata_text, text};
-use crate::scopes::{Definitions, is_definition};
+use crate::components::{Arguments, Components, rejected};
+use crate::inputs::{group_kind, metadata_text};
+use crate::scopes::Definitions;
 
-pub fn invoke(token: &str, arguments: &Map, definitions: &Definitions) -> Result<Map, ProviderError> {
-    match token {
-        "kubernetes:yaml:decode" => decode(arguments, definitions),
-        _ => Err(ProviderError::rejected(format!("the function {token} is not supported yet"))),
-    }
+pub async fn invoke(token: &str, arguments: &Map, components: &Components) -> Result<Map, ProviderError> {
+    let (mut arguments, definitions) = (Arguments::new(arguments.clone()), &components.definitions);
+    let objects = match token {
+        "kubernetes:yaml:decode" => decode(arguments, definitions)?,
+        "kubernetes:helm:template" => components.sdk_chart(&arguments.required_text("jsonOpts")?).await?,
+        "kubernetes:kustomize:directory" => {
+            objects_in(components.sdk_directory(arguments.required_text("directory")?).await?, definitions)
+        }
+        _ => return Err(rejected(format!("the Kubernetes provider has no function {token}"))),
+    };
+    Ok(Map::from([("result".into(), Value::Array(objects.into_iter().map(Value::Object).collect()))]))
 }
 
-/// The SDK expands lists and names the children, so a namespace filled in unasked would change their URNs.
-fn decode(arguments: &Map, definitions: &Definitions) -> Result<Map, ProviderError> {
-    let source =
-        text(arguments, "text").ok_or_else(|| ProviderError::rejected("kubernetes:yaml:decode needs `text`"))?;
-    let documents =
-        manifest::parse(source, "the YAML text").map_err(|error| ProviderError::rejected(error.to_string()))?;
-    let mut objects: Vec<(GroupKind, Map)> = Vec::new();
-    for document in documents {
-        if let Value::Object(object) = document.value.into()
-            && let Some(kind) = group_kind(&object)
-        {
-            objects.push((kind, object));
-        }
-    }
-    // The SDK registers a file's objects all at once, so an instance may be checked before its CRD.
-    objects.iter().filter(|(kind, _)| is_definition(kind)).for_each(|(_, crd)| definitions.note(crd, false));
-    if let Some(namespace) = text(arguments, "defaultNamespace").filter(|namespace| !namespace.is_empty()) {
-        for (kind, object) in &mut objects {
-            if definitions.offline_scope(kind) != Some(Scope::Cluster) && metadata_text(object, "namespace").is_none() {
-                PropertyPath::of_keys(["metadata", "namespace"]).set(object, Some(namespace.into()));
+fn objects_in(documents: Vec<Document>, definitions: &Definitions) -> Vec<Map> {
+    let objects = documents.into_iter().map(|document| map_from_json(document.value));
+    let objects: Vec<_> = objects.filter(|object| group_kind(object).is_some()).collect();
+    definitions.note_all(&objects);
+    objects
+}
+
+fn decode(mut arguments: Arguments, definitions: &Definitions) -> Result<Vec<Map>, ProviderError> {
+    let text = arguments.exact_text("text")?.ok_or_else(|| rejected("kubernetes:yaml:decode needs `text`"))?;
+    let mut objects = objects_in(manifest::parse(&text, "the YAML text").map_err(rejected)?, definitions);
+    if let Some(namespace) = arguments.text("defaultNamespace")? {
+        for object in &mut objects {
+            let scope = group_kind(object).and_then(|kind| definitions.offline_scope(&kind));
+            if scope != Some(Scope::Cluster) && metadata_text(object, "namespace").is_none() {
+                PropertyPath::of_keys(["metadata", "namespace"]).set(object, Some(namespace.as_str().into()));
             }
         }
     }
-    let result = objects.into_iter().map(|(_, object)| Value::Object(object)).collect();
-    Ok(Map::from([("result".into(), Value::Array(result))]))
+    Ok(objects)
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use windlass_model::map_from_json;
 
     use super::*;
 
     #[test]
     fn decoding_drops_what_is_no_object_and_fills_in_only_namespaced_kinds() {
         let text = "a: 1\n---\n{apiVersion: v1, kind: Namespace}\n---\n{apiVersion: v1, kind: Pod}";
-        let arguments = map_from_json(json!({"text": text, "defaultNamespace": "shop"}));
-        let expected = json!([{"apiVersion": "v1", "kind": "Namespace"},
-                              {"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "shop"}}]);
-        assert_eq!(decode(&arguments, &Definitions::default()).unwrap()["result"], expected.into());
+        let arguments = Arguments::new(map_from_json(json!({"text": text, "defaultNamespace": "shop"})));
+        let expected = [
+            json!({"apiVersion": "v1", "kind": "Namespace"}),
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "shop"}}),
+        ];
+        assert_eq!(decode(arguments, &Definitions::default()).unwrap(), expected.map(map_from_json));
     }
 }

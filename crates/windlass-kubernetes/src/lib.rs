@@ -5,6 +5,7 @@
 
 mod annotations;
 mod compare;
+mod components;
 mod detached;
 mod host;
 mod immutable;

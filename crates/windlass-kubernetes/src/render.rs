@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use windlass_engine::{
-    Checked, Deletion, Diff, Found, Observation, Provider, ProviderError, Reporter, Transition, Written,
+    Checked, Deletion, Diff, Found, Monitor, Observation, Provider, ProviderError, Registered, Registration, Reporter,
+    Transition, Written,
 };
 use windlass_model::{Map, Reason, Resource, Urn, Value, diff, map_to_json};
 
+use crate::components::Components;
 use crate::inputs::{Declared, Placement, group_kind, metadata_text, object_id, text};
 use crate::outputs::FIELD_MANAGER;
 use crate::scopes::{Definitions, is_definition};
@@ -27,16 +29,18 @@ pub struct Renderer {
     identity: String,
     settings: Settings,
     definitions: Arc<Definitions>,
+    components: Components,
 }
 
 impl Renderer {
     /// The directory is known by its name as written, so that a checkout elsewhere renders the same objects.
-    pub fn new(base: &Path, directory: &Path, settings: Settings, definitions: Arc<Definitions>) -> Self {
+    pub fn new(base: &Path, directory: &Path, settings: Settings, components: Components) -> Self {
         Self {
             identity: format!("{DIRECTORY_PREFIX}{}", directory.display()),
             directory: base.join(directory),
             settings,
-            definitions,
+            definitions: components.definitions.clone(),
+            components,
         }
     }
 
@@ -166,6 +170,10 @@ impl Provider for Renderer {
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
-        invoke::invoke(token, arguments, &self.definitions)
+        invoke::invoke(token, arguments, &self.components).await
+    }
+
+    async fn construct(&self, registration: Registration, monitor: Monitor) -> Result<Registered, ProviderError> {
+        self.components.construct(registration, monitor).await
     }
 }

@@ -7,9 +7,10 @@
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use windlass_model::{Map, PropertyPath, Resource, Value};
+use windlass_model::{Map, PropertyPath, Resource, Urn, Value};
 
 use crate::annotations::Annotations;
+use crate::components::is_child;
 use crate::immutable::{data_edits, is_edited_live};
 use crate::inputs::{group_kind, metadata_text};
 use crate::outputs::DATA_REVISION;
@@ -48,6 +49,12 @@ fn revision(config: &Resource) -> Option<&str> {
         return Some(config.uid.as_deref().unwrap_or_default());
     }
     config.outputs.get(DATA_REVISION)?.as_str()
+}
+
+/// A component's objects are ordered by what they consume, but were written for tools that roll nothing. Rolling them
+/// would also make a write of a move from an older form, which has no such order.
+pub fn follows_configuration(urn: &Urn) -> bool {
+    !is_child(urn)
 }
 
 /// The configuration among a workload's dependencies that has a revision.

@@ -8,6 +8,9 @@ use windlass_kube::{GroupKind, Scope};
 pub use windlass_kube::{built_in_scope, is_definition};
 use windlass_model::{Map, ObjectKey, PropertyPath};
 
+use crate::components::RenderedSecrets;
+use crate::inputs::group_kind;
+
 /// How long an API server may go on validating against a CRD's previous schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 
@@ -16,12 +19,13 @@ pub fn scope_of(key: &ObjectKey) -> Scope {
     if key.namespace.is_some() { Scope::Namespaced } else { Scope::Cluster }
 }
 
-/// The CRDs and Namespaces that this run has declared, under any provider.
+/// The CRDs, Namespaces and rendered secrets that this run has declared, under any provider.
 #[derive(Default)]
 pub struct Definitions {
     kinds: Mutex<HashMap<GroupKind, Definition>>,
     /// Those that a preview would create, or has found missing.
     namespaces: Mutex<HashSet<String>>,
+    pub rendered_secrets: RenderedSecrets,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +54,12 @@ impl Definitions {
             let definition = known.entry(GroupKind::new(group, kind)).or_insert(Definition { scope, changed: None });
             *definition = Definition { scope, changed: changed.then(Instant::now).or(definition.changed) };
         }
+    }
+
+    /// Notes the CRDs among objects that are registered at once, since an instance may be checked before its CRD.
+    pub fn note_all<'a>(&self, objects: impl IntoIterator<Item = &'a Map>) {
+        let crds = objects.into_iter().filter(|object| group_kind(object).is_some_and(|kind| is_definition(&kind)));
+        crds.for_each(|crd| self.note(crd, false));
     }
 
     pub fn scope(&self, kind: &GroupKind) -> Option<Scope> {

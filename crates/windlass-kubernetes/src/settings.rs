@@ -9,15 +9,8 @@ use windlass_model::{Map, Value};
 /// Not the program's to set: the namespace that the kubeconfig's context named at first.
 pub const CONTEXT_NAMESPACE: &str = "__contextNamespace";
 /// Keys that ask for what we always do, or that matter only to features which refuse on their own.
-const WITHOUT_EFFECT: &[&str] = &[
-    "version",
-    "pluginDownloadURL",
-    "__internal",
-    CONTEXT_NAMESPACE,
-    "rejectUnknownResources",
-    "suppressHelmHookWarnings",
-    "helmReleaseSettings",
-];
+const WITHOUT_EFFECT: &[&str] =
+    &["version", "pluginDownloadURL", "__internal", CONTEXT_NAMESPACE, "rejectUnknownResources", "helmReleaseSettings"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -38,6 +31,7 @@ pub struct Settings {
     pub delete_unreachable: bool,
     pub skip_unreachable: bool,
     pub quiet_deprecations: bool,
+    pub quiet_hooks: bool,
     pub await_all: bool,
     pub strict: bool,
     /// Keys that we do not know.
@@ -75,6 +69,7 @@ impl Settings {
             skip_unreachable: reader.is_on("skipUpdateUnreachable", "PULUMI_K8S_SKIP_UPDATE_UNREACHABLE")?,
             quiet_deprecations: reader
                 .is_on("suppressDeprecationWarnings", "PULUMI_K8S_SUPPRESS_DEPRECATION_WARNINGS")?,
+            quiet_hooks: reader.is_on("suppressHelmHookWarnings", "PULUMI_K8S_SUPPRESS_HELM_HOOK_WARNINGS")?,
             await_all: reader.is_on("", "PULUMI_K8S_AWAIT_ALL")?,
             strict: reader.is_on("strictMode", "")?,
             unrecognised: reader.unread.into_keys().filter(|key| !WITHOUT_EFFECT.contains(&key.as_str())).collect(),

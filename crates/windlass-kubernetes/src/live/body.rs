@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use windlass_kube::fields;
 use windlass_model::{Map, PropertyPath, Resource, Segment, Value, map_from_json, map_to_json};
 
-use crate::rollout::{Consumed, annotation_path};
+use crate::rollout::{Consumed, annotation_path, follows_configuration};
 use crate::token::is_patch;
 
 /// An object that is nothing but a name records no field manager, and then could not be told from someone else's.
@@ -28,7 +28,8 @@ impl<'a> Body<'a> {
 
     /// Stamps a workload with the configuration that it consumes. A stamp that it has stays, or its pods would roll.
     pub fn consuming(mut self, dependencies: &[Arc<Resource>], live: Option<&Map>) -> Self {
-        let stamp = Consumed::by(&self.fields, dependencies).map(|consumed| consumed.digest.into());
+        let consumed = Consumed::by(&self.fields, dependencies).filter(|_| follows_configuration(&self.resource.urn));
+        let stamp = consumed.map(|consumed| consumed.digest.into());
         if let Some(stamp) = stamp.or_else(|| annotation_path().get(live?)).filter(|_| self.owns_object()) {
             annotation_path().set(&mut self.fields, Some(stamp));
         }

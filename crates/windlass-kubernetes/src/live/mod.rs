@@ -21,8 +21,8 @@ use serde_json::Value as Json;
 use tokio::sync::OnceCell;
 use windlass_engine::{Cascade, Review};
 use windlass_engine::{
-    Checked, Deletion, Diff, Found, NotReady, Observation, Provider, ProviderError, Reporter, StartRequest, Transition,
-    Written,
+    Checked, Deletion, Diff, Found, Monitor, NotReady, Observation, Provider, ProviderError, Registered, Registration,
+    Reporter, StartRequest, Transition, Written,
 };
 use windlass_kube::{Cluster, Criteria, Error, ObjectRef, Progress, Readiness, Waiter};
 use windlass_model::{Map, Resource, Urn};
@@ -31,6 +31,7 @@ pub use failure::is_unreachable;
 pub use identity::Contact;
 
 use crate::annotations::Annotations;
+use crate::components::Components;
 use crate::inputs::{metadata_text, text};
 use crate::scopes::Definitions;
 use crate::settings::Settings;
@@ -47,6 +48,7 @@ pub struct Live {
     /// The stack's field manager.
     manager: String,
     definitions: Arc<Definitions>,
+    components: Components,
     prefetch: Prefetch,
     said_validation_is_skipped: AtomicBool,
 }
@@ -62,7 +64,7 @@ impl Live {
     pub fn new(
         cluster: Result<Cluster, Error>,
         settings: Settings,
-        definitions: Arc<Definitions>,
+        components: Components,
         request: &StartRequest<'_>,
     ) -> Self {
         let stack_id: String = request.lineage.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
@@ -73,7 +75,8 @@ impl Live {
             namespace_is_unknown: false,
             preview: request.preview,
             manager: format!("windlass-{stack_id}"),
-            definitions,
+            definitions: components.definitions.clone(),
+            components,
             prefetch: Prefetch::new(request.resources),
             said_validation_is_skipped: AtomicBool::new(false),
         }
@@ -214,6 +217,10 @@ impl Provider for Live {
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
-        invoke::invoke(token, arguments, &self.definitions)
+        invoke::invoke(token, arguments, &self.components).await
+    }
+
+    async fn construct(&self, registration: Registration, monitor: Monitor) -> Result<Registered, ProviderError> {
+        self.components.construct(registration, monitor).await
     }
 }
