@@ -1,16 +1,33 @@
 //! The configured provider, as one call sees it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::Regex;
+use tokio_util::sync::CancellationToken;
 use windlass_kube::{Cluster, Waiter};
+use windlass_model::Redactor;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::untyped::Shapes;
+
+/// What the user has allowed for this run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consent {
+    pub cascade: bool,
+    pub switch_cluster: bool,
+}
 
 pub struct Provider {
     pub connection: Connection,
     pub ignore_annotations: Vec<Regex>,
     pub ignore_labels: Vec<Regex>,
+    pub consent: Consent,
+    pub secrets: Redactor,
+    /// The cluster's warnings belong to no one call, and go out with the next answer.
+    pub notices: Arc<Notices>,
+    stopping: CancellationToken,
+    said_validation_is_skipped: AtomicBool,
 }
 
 pub enum Connection {
@@ -24,16 +41,45 @@ pub enum Connection {
 pub struct Session {
     pub cluster: Cluster,
     pub waiter: Waiter,
+    pub shapes: Shapes,
 }
+
+#[derive(Default)]
+pub struct Notices(Mutex<Vec<Diagnostic>>);
 
 pub struct Context {
     pub provider: Arc<Provider>,
-    warnings: Mutex<Vec<Diagnostic>>,
+    notices: Notices,
+}
+
+impl Provider {
+    pub fn unconfigured(consent: Consent, stopping: CancellationToken) -> Self {
+        Self {
+            connection: Connection::Unknown,
+            ignore_annotations: Vec::new(),
+            ignore_labels: Vec::new(),
+            consent,
+            secrets: Redactor::default(),
+            notices: Arc::default(),
+            stopping,
+            said_validation_is_skipped: AtomicBool::new(false),
+        }
+    }
+}
+
+impl Notices {
+    pub fn add(&self, notice: Diagnostic) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(notice);
+    }
+
+    fn take(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
 }
 
 impl Context {
     pub fn new(provider: Arc<Provider>) -> Self {
-        Self { provider, warnings: Mutex::default() }
+        Self { provider, notices: Notices::default() }
     }
 
     /// Whether the provider's settings are unknown, so that a plan must do without the cluster.
@@ -52,12 +98,33 @@ impl Context {
         }
     }
 
-    /// Adds a warning to the answer to this call.
+    /// Adds a diagnostic to the answer to this call.
     pub fn warn(&self, warning: Diagnostic) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+        self.notices.add(warning);
     }
 
-    pub fn into_warnings(self) -> Vec<Diagnostic> {
-        self.warnings.into_inner().unwrap_or_else(PoisonError::into_inner)
+    /// Says, once for the whole run, that the cluster could not check the plan.
+    pub fn warn_of_skipped_validation(&self, cause: impl ToString) {
+        if !self.provider.said_validation_is_skipped.swap(true, Ordering::Relaxed) {
+            self.warn(Diagnostic::warning("Server validation was skipped", cause));
+        }
+    }
+
+    /// Masks `secret` in all diagnostics from now on.
+    pub fn hide(&self, secret: &str) {
+        self.provider.secrets.add(secret);
+    }
+
+    /// Abandons `work` if the user interrupts the run.
+    pub async fn until_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = self.provider.stopping.run_until_cancelled(work).await;
+        outcome.unwrap_or_else(|| Err(Diagnostic::error("Interrupted", "The run was stopped before this had ended.")))
+    }
+
+    /// All that this call has to say, masked.
+    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
+        let mask = |text: &str| self.provider.secrets.mask(text);
+        let all = self.notices.take().into_iter().chain(self.provider.notices.take());
+        all.map(|it| Diagnostic { summary: mask(&it.summary), detail: mask(&it.detail), ..it }).collect()
     }
 }

@@ -16,6 +16,8 @@ pub struct Private {
     /// The cluster that holds the object.
     pub home: Option<Home>,
     pub uid: Option<String>,
+    /// The field manager that last wrote it.
+    pub manager: Option<String>,
     /// The object was written, and the wait for it failed.
     pub unready: bool,
     /// The object was imported, and has not been written since.

@@ -69,6 +69,21 @@ impl Block {
         Type::object(attributes.chain(self.blocks.iter().map(|(name, nested)| (*name, nested.ty()))))
     }
 
+    /// Visits each string in the sensitive and write-only attributes of `value`.
+    pub fn for_each_secret(&self, value: &Value, visit: &mut impl FnMut(&str)) {
+        fn strings(value: &Value, visit: &mut impl FnMut(&str)) {
+            value.as_str().map(&mut *visit);
+            value.items().iter().chain(value.entries().map(|(_, entry)| entry)).for_each(|it| strings(it, visit));
+        }
+        let secret = self.attributes.iter().filter(|(_, attribute)| attribute.sensitive || attribute.write_only);
+        secret.for_each(|(name, _)| strings(&value[*name], visit));
+        for (name, nested) in &self.blocks {
+            let inner = &value[*name];
+            let blocks = if inner.as_map().is_some() { std::slice::from_ref(inner) } else { inner.items() };
+            blocks.iter().for_each(|block| nested.block.for_each_secret(block, visit));
+        }
+    }
+
     /// Makes every list or set of blocks that is null or left out an empty one, as Terraform requires.
     pub fn fill(&self, value: &mut Value) {
         let Value::Map(entries) = value else { return };
