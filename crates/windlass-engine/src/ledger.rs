@@ -267,6 +267,18 @@ impl Ledger {
         }
     }
 
+    /// Rewrites an old entry, as if the last run had left it so.
+    pub fn amend(&mut self, id: EntryId, amended: impl Fn(&Resource) -> Option<Resource>) {
+        if let Some((old, new)) = self.before.get(id).and_then(|old| Some((old.clone(), amended(old)?))) {
+            old.key.as_ref().map(|key| self.old_keys.remove(key));
+            self.old_keys.extend(new.key.clone().map(|key| (key, id)));
+            self.before.apply(Record::Put(id, Arc::new(new)));
+            if let Some(new) = self.now.get(id).and_then(|it| amended(it)) {
+                self.record(Record::Put(id, Arc::new(new)));
+            }
+        }
+    }
+
     /// Gives a declaration its old entry: the one with its key, or failing that the one with its name.
     pub fn claim(&mut self, new: &Resource, identity: &Identity, by_name: Option<Entry>) -> Result<Match, Halt> {
         if let Some(key) = identity.key() {

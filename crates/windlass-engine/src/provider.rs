@@ -71,6 +71,17 @@ pub trait Provider: Send + Sync {
 
     async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError>;
 
+    /// An imported resource with what first contact has taught of it, if anything: where its object is.
+    fn identified(&self, _: &Resource) -> Option<Resource> {
+        None
+    }
+
+    /// Called in an update for a resource that needs no write, but which another tool may have left to us. If so, it
+    /// returns the outputs to record. It must be safe to repeat, since it is not journaled.
+    async fn take_over(&self, _: &Resource) -> Result<Option<Map>, ProviderError> {
+        Ok(None)
+    }
+
     /// Waits for a written resource, and returns the outputs that ended the wait. It was just `created`, or updated.
     async fn await_ready(&self, resource: &Resource, _created: bool, _: &Reporter) -> Result<Map, NotReady> {
         Ok(resource.outputs.clone())

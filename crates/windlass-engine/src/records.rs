@@ -60,7 +60,9 @@ impl Run {
         mut new: Resource,
         op: Option<Op>,
     ) -> Result<Entry, Halt> {
-        let changes = old.as_ref().map(|old| diff(&old.inputs, &new.inputs)).unwrap_or_default();
+        let mut changes = old.as_ref().map(|old| diff(&old.inputs, &new.inputs)).unwrap_or_default();
+        // What a provider first notes down for itself, as on imported state, is no change to its declaration.
+        changes.retain(|it| !(new.role == Role::Provider && it.old.is_none() && it.path.to_string().starts_with("__")));
         let op = op.unwrap_or(match &old {
             None => Op::Create,
             Some(old) if changes.is_empty() => quiet_op(old, &new),

@@ -193,11 +193,11 @@ impl Run {
                 switched: false,
             });
         }
-        let (lineage, resources) = {
+        let (lineage, (ids, resources)): (_, (Vec<_>, Vec<_>)) = {
             let ledger = self.ledger();
-            let resources = ledger.before().entries().map(|(_, resource)| resource);
-            let held = resources.filter(|resource| resource.links.provider.is_some_and(|id| held_by.contains(&id)));
-            (ledger.before().lineage().to_owned(), held.cloned().collect::<Vec<_>>())
+            let held =
+                ledger.before().entries().filter(|(_, it)| it.links.provider.is_some_and(|id| held_by.contains(&id)));
+            (ledger.before().lineage().to_owned(), held.map(|(id, resource)| (id, resource.clone())).unzip())
         };
         let request = StartRequest {
             urn,
@@ -212,7 +212,9 @@ impl Run {
             lineage: &lineage,
             reporter: &self.reporter_for(urn),
         };
-        Ok(self.unless_stopped(self.settings.providers.start(request)).await??)
+        let started = self.unless_stopped(self.settings.providers.start(request)).await??;
+        ids.into_iter().for_each(|id| self.ledger().amend(id, |resource| started.provider.identified(resource)));
+        Ok(started)
     }
 
     /// The provider of that entry. One that no program has registered in this run starts from its stored configuration.

@@ -108,6 +108,7 @@ impl Declared {
         let mut declared = Self { patch: is_patch(urn, &inputs), generated: false, inputs };
         declared.drop_false_mark(old, reporter);
         declared.name(urn, old)?;
+        declared.keep_managed_by(old);
         Ok(declared)
     }
 
@@ -121,6 +122,16 @@ impl Declared {
         if Annotations::of(&self.inputs).autonamed() && !old.is_some_and(is_source) {
             reporter.warn(format!("{AUTONAMED} is ignored: only Windlass writes it, on a name that it made up"));
             PropertyPath::of_keys(["metadata", "annotations", AUTONAMED]).set(&mut self.inputs, None);
+        }
+    }
+
+    /// With client-side apply, and before its version 4, Pulumi's provider gave every object this label, over any value
+    /// that the program declared. It keeps it for the object's life, and so do we.
+    fn keep_managed_by(&mut self, old: Option<&Resource>) {
+        let path = PropertyPath::of_keys(["metadata", "labels", "app.kubernetes.io/managed-by"]);
+        let Some(label) = old.and_then(|old| path.get(&old.inputs)) else { return };
+        if label.as_str() == Some(std::env::var("PULUMI_KUBERNETES_MANAGED_BY_LABEL").as_deref().unwrap_or("pulumi")) {
+            path.set(&mut self.inputs, Some(label));
         }
     }
 

@@ -12,6 +12,7 @@ mod immutable;
 mod inputs;
 mod invoke;
 mod live;
+mod migration;
 mod outputs;
 mod predict;
 mod printout;
@@ -22,4 +23,5 @@ mod settings;
 mod token;
 
 pub use host::{Host, HostOptions, pinned_namespace};
+pub use migration::{from_pulumi, to_pulumi};
 pub use printout::Printout;

@@ -16,7 +16,9 @@ pub const CLUSTER: &str = "__cluster";
 pub const DRIFTED: &str = "__drifted";
 /// Changes whenever the data of a ConfigMap or Secret is edited in place.
 pub const DATA_REVISION: &str = "__dataRevision";
-const PRIVATE_KEYS: [&str; 5] = [FIELD_MANAGER, SERVER, CLUSTER, DRIFTED, DATA_REVISION];
+/// Pulumi wrote the object last, and no update of ours has taken it over yet.
+pub const INHERITED: &str = "__inherited";
+const PRIVATE_KEYS: [&str; 6] = [FIELD_MANAGER, SERVER, CLUSTER, DRIFTED, DATA_REVISION, INHERITED];
 
 /// The SDKs' names for these keys of a CRD's schema have underscores, since a dash cannot be in an identifier.
 const SCHEMA_EXTENSIONS: [&str; 7] = [

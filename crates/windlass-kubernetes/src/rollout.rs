@@ -41,11 +41,16 @@ pub fn data_revision(old: &Resource, new: &Map, settings: &Settings) -> Option<V
     Some(uuid::Uuid::new_v4().simple().to_string().into())
 }
 
+pub fn is_sealed(config: &Map) -> bool {
+    config.get("immutable").is_some_and(|it| *it.reveal() == Value::Bool(true))
+}
+
 /// A sealed object with a fixed name is edited by replacing it, so its UID is its revision. A preview has none for
-/// the successor. An imported one is left out, or adopting a running workload would roll it.
+/// the successor. An imported one is left out, or adopting a running workload would roll it. So is a migrated one,
+/// whose revision is null.
 fn revision(config: &Resource) -> Option<&str> {
-    let is_sealed = config.inputs.get("immutable").is_some_and(|it| *it.reveal() == Value::Bool(true));
-    if is_sealed && !Annotations::of(&config.inputs).autonamed() && config.options.import_id.is_none() {
+    let is_adopted = config.options.import_id.is_some() || config.outputs.get(DATA_REVISION) == Some(&Value::Null);
+    if is_sealed(&config.inputs) && !Annotations::of(&config.inputs).autonamed() && !is_adopted {
         return Some(config.uid.as_deref().unwrap_or_default());
     }
     config.outputs.get(DATA_REVISION)?.as_str()

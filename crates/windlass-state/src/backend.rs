@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::task::spawn_blocking;
 use windlass_engine::Config;
-use windlass_model::Snapshot;
+use windlass_model::{Resource, Snapshot};
 
 use crate::format::Stored;
 use crate::lock::Lock;
@@ -15,7 +15,8 @@ use crate::stack::{Medium, Stack};
 use crate::storage::{self, Disk, HEAD, disk};
 use crate::writer::Writer;
 use crate::{
-    Error, Keyring, RemoteOptions, Restored, Sealed, StackName, StackStore, Update, export, history, name, restore,
+    Error, Keyring, Origin, RemoteOptions, Restored, Sealed, StackName, StackStore, Update, export, history, name,
+    restore,
 };
 
 /// The methods that can wait for a lock are async; the others block.
@@ -102,9 +103,20 @@ impl Backend {
         stack.view(|head| Ok(stack.state(head)?.salt.or_else(|| head.salt.clone())))
     }
 
-    /// The state as a Pulumi deployment, version 3. Secrets are in clear given a keyring, and ciphertext otherwise.
-    pub fn export(&self, name: &StackName, show_secrets: Option<&Keyring>) -> Result<String, Error> {
-        export::deployment(self.load(name)?, show_secrets)
+    /// The Pulumi stack that this one was migrated from.
+    pub fn origin(&self, name: &StackName) -> Result<Option<Origin>, Error> {
+        Ok(self.stack(name)?.head()?.0.origin)
+    }
+
+    /// The state as a Pulumi deployment. Secrets are in clear given a keyring, and ciphertext otherwise. `adapt` adds
+    /// what a resource's provider needs in Pulumi.
+    pub fn export(
+        &self,
+        name: &StackName,
+        show_secrets: Option<&Keyring>,
+        adapt: fn(&mut Resource),
+    ) -> Result<String, Error> {
+        export::deployment(self.load(name)?, show_secrets, adapt)
     }
 
     /// As [`export`](Self::export), for the state that an update in the history left.
@@ -113,9 +125,10 @@ impl Backend {
         name: &StackName,
         version: u64,
         show_secrets: Option<&Keyring>,
+        adapt: fn(&mut Resource),
     ) -> Result<String, Error> {
         let stack = self.stack(name)?;
-        export::deployment(stack.view(|head| history::state_of(&stack, head, version))?, show_secrets)
+        export::deployment(stack.view(|head| history::state_of(&stack, head, version))?, show_secrets, adapt)
     }
 
     /// The stack's updates, newest first.

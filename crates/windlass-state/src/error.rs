@@ -7,7 +7,7 @@ use windlass_model::{IntegrityError, Urn};
 
 use crate::format::{MAX_DEPTH, VERSION};
 use crate::writer::KEPT_SNAPSHOTS;
-use crate::{SecretError, StackName};
+use crate::{ImportError, SecretError, StackName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,6 +33,10 @@ pub enum Error {
     NotEmpty { name: StackName, resources: usize },
     #[error("the stack is currently locked by {holder}; the lock ends when that process does")]
     Locked { holder: String },
+    #[error("Pulumi has locked the stack ({0}); wait for its run to end, or if that has died, run `pulumi cancel`")]
+    LockedByPulumi(String),
+    #[error("{place}: {cause}")]
+    Checkpoint { place: String, cause: ImportError },
     #[error("this run has lost the stack's lock: {0}; the next run settles whatever it had begun")]
     LockLost(&'static str),
     #[error(

@@ -8,13 +8,12 @@ use jiff::Timestamp;
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use windlass_model::{EntryId, Map, Resource, Role, Snapshot, Stage, Timeouts, Urn, Value};
+use windlass_model::{EntryId, Map, Record, Resource, Role, SIGNATURE_KEY, Snapshot, Stage, Timeouts, Urn, Value};
 
 use crate::format::{Clear, Dialect, Json, Stored, split_envelope};
 use crate::{Error, Keyring};
 
-const SIGNATURE_KEY: &str = "4dabf18193072939515e22adb298388d";
-const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
+pub(crate) const SECRET_SIGNATURE: &str = "1b47061264138c4ac30d75fd1eb44270";
 
 /// What the snapshot's secrets hold, and so how they are exported.
 #[derive(Clone, Copy)]
@@ -118,15 +117,24 @@ fn is_false(flag: &bool) -> bool {
     !flag
 }
 
-pub(crate) fn deployment(stored: Stored, show_secrets: Option<&Keyring>) -> Result<String, Error> {
+pub(crate) fn deployment(
+    stored: Stored,
+    show_secrets: Option<&Keyring>,
+    adapt: fn(&mut Resource),
+) -> Result<String, Error> {
     let version = env!("CARGO_PKG_VERSION");
     let magic = hex::encode(digest(&SHA256, version.as_bytes()));
     let manifest = json!({"time": stored.updated.unwrap_or_else(Timestamp::now), "magic": magic, "version": version});
     let secrets_providers = stored.salt.as_ref().map(|salt| json!({"type": "passphrase", "state": {"salt": salt}}));
-    let (snapshot, secrets) = match show_secrets {
+    let (mut snapshot, secrets) = match show_secrets {
         Some(keyring) => (stored.decrypt(keyring)?, Secrets::Decrypted),
         None => (stored.snapshot, Secrets::Envelopes),
     };
+    for (id, resource) in snapshot.clone().entries() {
+        let mut resource = Resource::clone(resource);
+        adapt(&mut resource);
+        snapshot.apply(Record::Put(id, resource.into()));
+    }
     let mut deployment = Deployment { manifest, secrets_providers, resources: vec![], pending_operations: vec![] };
     let mut exporter = Exporter { snapshot: &snapshot, secrets, listed: HashSet::new() };
     for (_, resource) in snapshot.in_dependency_order() {

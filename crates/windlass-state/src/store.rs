@@ -9,8 +9,9 @@ use tokio::task::spawn_blocking;
 use windlass_engine::{Config, Store, StoreError};
 use windlass_model::{Record, Snapshot};
 
+use crate::format::Head;
 use crate::writer::Writer;
-use crate::{Ending, Error, Keyring};
+use crate::{Deployment, Ending, Error, Keyring, Origin};
 
 /// Holds the stack's lock until it is dropped.
 pub struct StackStore(Arc<Mutex<Writer>>);
@@ -34,6 +35,17 @@ impl StackStore {
 
     pub async fn finish(&self, ending: Ending, changes: BTreeMap<String, usize>) -> Result<(), Error> {
         self.with_writer(move |writer| writer.finish(ending, changes)).await
+    }
+
+    /// Replaces the whole state, as a new version in the history. An `origin` is recorded in the same step.
+    pub async fn import(&self, deployment: Deployment, message: &str, origin: Option<Origin>) -> Result<(), Error> {
+        let message = message.to_owned();
+        self.with_writer(move |writer| writer.import(deployment, &message, origin)).await
+    }
+
+    /// Forgets where the stack was migrated from.
+    pub async fn detach(&self) -> Result<(), Error> {
+        self.with_writer(|writer| writer.commit(Head { origin: None, ..writer.head.clone() })).await
     }
 
     /// Encrypts the state and its history under `keyring`'s new salt, all in one step, and deletes the old files.

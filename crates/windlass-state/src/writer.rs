@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use windlass_model::{Map, Record, Snapshot, Value};
+use windlass_model::{Map, Record, Resource, Snapshot, Value};
 
 use crate::format::{Encoder, Head, StoredConfig};
 use crate::lock::{Holder, Lock};
 use crate::stack::{CONFIG, JOURNAL, SNAPSHOT, Stack, Tail, new_file, random_id};
 use crate::storage::{HEAD, Version};
-use crate::{Ending, Error, Keyring, Update, history};
+use crate::{Deployment, Ending, Error, Keyring, Origin, Update, history};
 
 pub(crate) const KEPT_SNAPSHOTS: usize = 20;
 pub(crate) const KEPT_UPDATES: usize = 100;
@@ -103,6 +103,17 @@ impl Writer {
         self.commit(head)?;
         (self.tail, self.diverged) = (None, false);
         Ok(())
+    }
+
+    pub fn import(&mut self, deployment: Deployment, message: &str, origin: Option<Origin>) -> Result<(), Error> {
+        // A missing passphrase must leave no trace in the history.
+        if deployment.resources().iter().flat_map(Resource::properties).any(Value::contains_secret) {
+            self.encoder.unlock()?;
+        }
+        self.begin("import".to_owned(), message, &Map::new())?;
+        self.head.origin = origin.or(self.head.origin.take());
+        self.checkpoint(deployment.into_snapshot(self.head.lineage.clone()))?;
+        self.finish(Ending::Succeeded, BTreeMap::new())
     }
 
     /// Adds an update to the history, and opens a journal for it in the same step.

@@ -78,7 +78,7 @@ const COMMANDS: &[(&str, &str)] = &[
         "about api cancel completion console convert deployment do env gen-completion insights logs neo \
          new org package policy project schema template watch whoami",
     ),
-    ("stack", "drift get graph import migrate rename schedule tag unselect webhook"),
+    ("stack", "drift get graph rename schedule tag unselect webhook"),
     ("state", "edit move rename repair taint untaint upgrade"),
     ("config", "copy cp env refresh remove-all rm-all set-all"),
 ];

@@ -47,6 +47,8 @@ pub enum Error {
     #[error(transparent)]
     State(#[from] StateError),
     #[error(transparent)]
+    Import(#[from] windlass_state::ImportError),
+    #[error(transparent)]
     Secret(#[from] SecretError),
     #[error(transparent)]
     Sandbox(#[from] sandbox::Error),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use percent_encoding::percent_decode_str;
-use windlass_state::{Backend, RemoteOptions};
+use windlass_state::{Backend, PulumiBackend, RemoteOptions};
 
 use crate::error::{Error, IoContext};
 use crate::{display, env_vars};
@@ -41,12 +41,22 @@ impl Location {
         Ok(match self {
             Self::Home => on_disk(home),
             Self::Folder(folder) => on_disk(&folder.join(".windlass")),
-            Self::Remote(url) => {
-                let notify = Arc::new(|text: &str| display::print_note(text));
-                Backend::remote(url, RemoteOptions { section, lease: lease()?, notify })?
-            }
+            Self::Remote(url) => Backend::remote(url, remote_options(section)?)?,
         })
     }
+
+    /// What Pulumi keeps in the same place. Its counterpart of our home is `pulumi login --local`.
+    pub fn pulumi_backend(&self) -> Result<PulumiBackend, Error> {
+        Ok(match self {
+            Self::Home => PulumiBackend::in_folder(env::home_dir().unwrap_or_default()),
+            Self::Folder(folder) => PulumiBackend::in_folder(folder),
+            Self::Remote(url) => PulumiBackend::remote(url, &remote_options(None)?)?,
+        })
+    }
+}
+
+fn remote_options(section: Option<&'static str>) -> Result<RemoteOptions, Error> {
+    Ok(RemoteOptions { section, lease: lease()?, notify: Arc::new(|text: &str| display::print_note(text)) })
 }
 
 fn lease() -> Result<Duration, Error> {

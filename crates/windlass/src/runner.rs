@@ -13,6 +13,7 @@ use windlass_pulumi::plugin::{PluginHost, Surroundings};
 use windlass_state::{Backend, Ending, Error as StateError, Keyring, StackName, StackStore};
 
 use crate::args::{Approval, RunArgs};
+use crate::commands::stack::migrate;
 use crate::display::{self, ColorChoice, Display, Kind};
 use crate::error::Error;
 use crate::interrupt;
@@ -57,6 +58,8 @@ pub struct Runner<'a> {
     pub other_stacks: Option<Arc<OtherStacks>>,
     config: Config,
     surroundings: Surroundings,
+    /// `None` if the state is a throwaway one.
+    workspace: Option<&'a Workspace>,
     args: &'a RunArgs,
     console: &'a Console,
 }
@@ -73,7 +76,7 @@ pub struct State {
 impl<'a> Runner<'a> {
     /// A run on the stack's real state.
     pub fn new(
-        workspace: &Workspace,
+        workspace: &'a Workspace,
         stack: StackName,
         args: &'a RunArgs,
         console: &'a Console,
@@ -83,7 +86,12 @@ impl<'a> Runner<'a> {
         let other_stacks = Some(OtherStacks::new(workspace, &stack, console)?);
         let surroundings = workspace.project_of(&stack).map(Surroundings::of).unwrap_or_default();
         let state = State { backend, keyring, salt, made_on_first_use: false };
-        Ok(Self { other_stacks, surroundings, ..Self::with_state(stack, state, config, args, console) })
+        Ok(Self {
+            other_stacks,
+            surroundings,
+            workspace: Some(workspace),
+            ..Self::with_state(stack, state, config, args, console)
+        })
     }
 
     pub fn with_state(
@@ -108,6 +116,7 @@ impl<'a> Runner<'a> {
             companion: None,
             other_stacks: None,
             surroundings: Surroundings::default(),
+            workspace: None,
             args,
             console,
         }
@@ -116,6 +125,9 @@ impl<'a> Runner<'a> {
     /// The outcome of the last stage, if all of them succeeded.
     pub async fn run(&self, operation: Operation, stages: Stages) -> Result<Outcome, Error> {
         let State { backend, keyring, salt, made_on_first_use } = &self.state;
+        if let Some(workspace) = self.workspace {
+            migrate::check_origin(workspace, &self.stack, stages != Stages::PreviewOnly)?;
+        }
         if stages == Stages::PreviewOnly {
             let snapshot = match backend.read(&self.stack, keyring) {
                 Err(StateError::NotFound(_)) if *made_on_first_use => {

@@ -121,7 +121,8 @@ impl Workspace {
         let init = format!("`windlass stack init {}`", stack.stack());
         let hint = match self.trace_of(stack)? {
             Some(path) => format!(
-                "{path} exists, so the stack may have resources that Windlass has no state for; if it has none, run {init}"
+                "{path} exists, so the stack may have resources that Windlass has no state for. Bring them \
+                 with `windlass stack migrate` or `stack import`; if it has none, run {init}"
             ),
             None if self.is_app() => format!(
                 "check the name of the app '{}': an app's stack is made by its first `windlass up`",
@@ -159,7 +160,7 @@ impl Workspace {
         Ok(self.backend.get_or_init(|| backend).clone())
     }
 
-    fn location(&self) -> Result<Location, Error> {
+    pub fn location(&self) -> Result<Location, Error> {
         match self.imposed_backend() {
             Some((url, base)) => Location::parse(&url, base),
             None => {

@@ -7,7 +7,7 @@ mod steps;
 
 use std::sync::Arc;
 
-use windlass_model::{Map, Op, Reason, Resource, Role, Stage, Step, flatten_references};
+use windlass_model::{EntryId, Map, ObjectKey, Op, Reason, Resource, Role, Stage, Step, flatten_references};
 
 use crate::declare::Placer;
 use crate::execute::with_outputs;
@@ -103,6 +103,10 @@ impl Deployment<'_> {
     }
 
     async fn claim(&self, target: &Target, by_name: Option<Entry>) -> Result<Match, Halt> {
+        if let Some((_, old)) = by_name.as_ref().filter(|(_, old)| may_be_same_object(old, &target.new)) {
+            // Its old provider may yet find out that this is its cluster. A failure matters only if it has to delete.
+            let _ = Box::pin(self.run.provider_of(old)).await;
+        }
         let interrupted = target.identity.key().and_then(|key| self.run.ledger().interrupted_by_key(key));
         if let Some(entry) = interrupted {
             Box::pin(self.run.recover(entry, Some(&*self.provider))).await?;
@@ -142,12 +146,12 @@ impl Deployment<'_> {
         let step = |op| Step { op, old: Some(old.clone()), reasons: reasons.clone(), ..creation(&new) };
         match action {
             Action::Keep => {
-                let kept = self.run.ledger().put(id, unwritten(&old, &new, Stage::Ready));
+                let kept = self.keep(id, unwritten(&old, &new, Stage::Ready)).await?;
                 self.run.step(step(planner::quiet_op(&old, &new)), async { Ok(Some(kept.clone())) }).await?;
                 Ok((id, kept))
             }
             Action::Await => {
-                let kept = self.run.ledger().put(id, unwritten(&old, &new, old.stage.clone()));
+                let kept = self.keep(id, unwritten(&old, &new, old.stage.clone())).await?;
                 self.finish(id, step(Op::Update), async { Ok(kept) }).await
             }
             Action::Update => {
@@ -168,6 +172,16 @@ impl Deployment<'_> {
         }
     }
 
+    /// Records a resource that needs no write.
+    async fn keep(&self, id: EntryId, mut kept: Resource) -> Result<Arc<Resource>, Halt> {
+        if !self.run.preview
+            && let Some(outputs) = self.run.unless_stopped(self.provider.take_over(&kept)).await??
+        {
+            kept = with_outputs(kept, outputs);
+        }
+        Ok(self.run.ledger().put(id, kept))
+    }
+
     /// The reasons to replace it that lie outside its inputs.
     fn asked_replacement(&self, old: &Resource, new: &Resource) -> Vec<Reason> {
         let ledger = self.run.ledger();
@@ -180,6 +194,12 @@ impl Deployment<'_> {
         let triggered = planner::is_triggered(old, new).then(|| "its replacementTrigger changed".to_owned());
         with.chain(forced).chain(triggered).map(Reason::Asked).collect()
     }
+}
+
+/// The resource has changed providers, and its keys differ in the cluster alone.
+fn may_be_same_object(old: &Resource, new: &Resource) -> bool {
+    let keys = old.key.as_ref().zip(new.key.as_ref()).filter(|_| old.links.provider != new.links.provider);
+    keys.is_some_and(|(old, new)| old != new && ObjectKey { cluster: new.cluster.clone(), ..old.clone() } == *new)
 }
 
 fn creation(new: &Arc<Resource>) -> Step {

@@ -59,6 +59,11 @@ impl<'a> Body<'a> {
         self
     }
 
+    /// As [`finish`](Self::finish), for a dry run whose result is to show only what was declared.
+    pub fn unmarked(self) -> Option<Json> {
+        map_to_json(&self.fields)
+    }
+
     /// `None` if any of it is unknown.
     pub fn finish(mut self, manager: &str) -> Option<Json> {
         if self.owns_object() && !declares_anything(&self.fields) {

@@ -8,6 +8,7 @@ use windlass_model::{Resource, Stage};
 
 use super::{Live, Session, uid_of};
 use crate::inputs::{metadata_text, text};
+use crate::migration::IMPORTED;
 use crate::outputs::{CLUSTER, SERVER};
 use crate::render::DIRECTORY_PREFIX;
 
@@ -43,10 +44,9 @@ impl Live {
     pub(super) async fn session_for(&self, resource: &Resource) -> Result<&Session, ProviderError> {
         let session = self.session().await?;
         match home_of(resource) {
-            Some(home) if home != session.identity => Err(ProviderError::rejected(format!(
-                "it is on another cluster than the one at {}",
-                session.cluster.server()
-            ))),
+            Some(home) if home != session.identity && !session.is_new_home_for(home) => Err(ProviderError::rejected(
+                format!("it is on another cluster than the one at {}", session.cluster.server()),
+            )),
             _ => Ok(session),
         }
     }
@@ -55,21 +55,24 @@ impl Live {
     pub async fn recognise(&mut self, resources: &[Arc<Resource>], may_switch: bool) -> Result<Contact, Error> {
         let cluster = self.cluster.clone()?;
         let actual = cluster.identity().await?;
-        let Some((sample, recorded)) = resources.iter().find_map(|resource| Some((resource, home_of(resource)?)))
-        else {
+        let homes = resources.iter().filter_map(|resource| Some((resource, home_of(resource)?)));
+        let Some((sample, recorded)) = homes.min_by_key(|(_, home)| home.starts_with(IMPORTED)) else {
             return Ok(Contact::Same);
         };
         let mut session = Session::new(cluster, recorded.to_owned());
         let rendered = recorded.starts_with(DIRECTORY_PREFIX);
         let same = match &actual {
             _ if rendered => false,
-            Some(actual) if !recorded.starts_with(UNVERIFIED) => actual == recorded,
+            Some(actual) if is_verified(recorded) => actual == recorded,
             _ => session.holds_any(resources).await?,
         };
         if !same && !may_switch && !rendered {
             return Ok(Contact::Refused(refusal(sample, recorded, session.cluster.server(), actual.as_deref())));
         }
-        if !same {
+        session.holds_imported = same;
+        if same && recorded.starts_with(IMPORTED) {
+            session.identity = actual.unwrap_or_else(|| format!("{UNVERIFIED}{}", session.cluster.server()));
+        } else if !same {
             session.identity = actual.unwrap_or_else(|| format!("{UNVERIFIED}{}", uuid::Uuid::new_v4()));
         }
         self.session = Ok(session).into();
@@ -79,7 +82,22 @@ impl Live {
 
 impl Session {
     fn new(cluster: Cluster, identity: String) -> Self {
-        Self { waiter: Waiter::new(cluster.clone()), cluster, identity }
+        Self { waiter: Waiter::new(cluster.clone()), cluster, identity, holds_imported: false }
+    }
+
+    fn is_new_home_for(&self, home: &str) -> bool {
+        self.holds_imported && home.starts_with(IMPORTED)
+    }
+
+    /// An imported resource with this cluster's identity.
+    pub(super) fn identified(&self, resource: &Resource) -> Option<Resource> {
+        let mut resource =
+            home_of(resource).is_some_and(|home| self.is_new_home_for(home)).then(|| resource.clone())?;
+        match &mut resource.key {
+            Some(key) => key.cluster.clone_from(&self.identity),
+            None => drop(resource.outputs.insert(CLUSTER.into(), self.identity.as_str().into())),
+        }
+        Some(resource)
     }
 
     /// A UID is unique in the world, so one object of ours proves the cluster. If none is sure to exist, as after an
@@ -102,6 +120,10 @@ impl Session {
     }
 }
 
+fn is_verified(identity: &str) -> bool {
+    !identity.starts_with(UNVERIFIED) && !identity.starts_with(IMPORTED)
+}
+
 /// Where its cluster was when the resource was last written, or else at first contact.
 fn address_of(resource: &Resource) -> Option<&str> {
     let at_first_contact = || home_of(resource)?.strip_prefix(UNVERIFIED).filter(|rest| rest.contains("://"));
@@ -111,7 +133,7 @@ fn address_of(resource: &Resource) -> Option<&str> {
 fn refusal(sample: &Resource, recorded: &str, server: &str, actual: Option<&str>) -> String {
     let was_at = address_of(sample).map(|server| format!(" at {server}")).unwrap_or_default();
     let evidence = match actual {
-        Some(actual) if !recorded.starts_with(UNVERIFIED) => {
+        Some(actual) if is_verified(recorded) => {
             format!("its kube-system has the UID {actual}, not {recorded}")
         }
         _ => "none of the stack's objects is there".to_owned(),

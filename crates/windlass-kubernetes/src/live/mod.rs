@@ -5,6 +5,7 @@ mod cascade;
 mod check;
 mod failure;
 mod identity;
+mod inherit;
 mod observe;
 mod prefetch;
 mod read;
@@ -57,6 +58,8 @@ pub struct Live {
 struct Session {
     cluster: Cluster,
     identity: String,
+    /// It is the cluster of the provider's imported objects, whose keys do not say.
+    holds_imported: bool,
     waiter: Waiter,
 }
 
@@ -175,6 +178,14 @@ impl Provider for Live {
 
     async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
         self.update_object(transition).await
+    }
+
+    fn identified(&self, resource: &Resource) -> Option<Resource> {
+        self.session.get()?.as_ref().ok()?.identified(resource)
+    }
+
+    async fn take_over(&self, resource: &Resource) -> Result<Option<Map>, ProviderError> {
+        self.take_over_object(resource).await
     }
 
     async fn await_ready(&self, resource: &Resource, created: bool, reporter: &Reporter) -> Result<Map, NotReady> {

@@ -8,6 +8,7 @@ use windlass_model::{FieldDrift, Map, PropertyPath, Resource, Role, Segment, Val
 
 use super::failure::read_failed;
 use super::identity::home_of;
+use super::inherit::after_takeover;
 use super::{Live, Session, entry_uid, is_terminating};
 use crate::annotations::{AUTONAMED, Annotations};
 use crate::inputs::{is_core, metadata_text, text};
@@ -71,7 +72,11 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
     let recorded = outputs::to_live(&resource.outputs);
     let mut drifted = drifted_paths(resource);
     let comparable = recorded["apiVersion"] == live["apiVersion"];
-    let changes = if comparable { fields::drift(&recorded, &live, manager, &drifted) } else { Vec::new() };
+    let (was, is) = (after_takeover(resource, &recorded, manager), after_takeover(resource, &live, manager));
+    let (was, is) = (was.as_ref().unwrap_or(&recorded), is.as_ref().unwrap_or(&live));
+    let mut changes = if comparable { fields::drift(was, is, manager, &drifted) } else { Vec::new() };
+    // Pulumi recorded objects without their null fields.
+    changes.retain(|change| change.recorded.as_ref().map(without_nulls) != change.live.as_ref().map(without_nulls));
 
     let (mut inputs, mut drift) = (resource.inputs.clone(), Vec::new());
     for change in changes {
@@ -120,6 +125,16 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
         Found { key: resource.key.clone(), uid, outputs: outputs::from_live(live, &resource.inputs, &private), inputs },
         drift,
     )
+}
+
+fn without_nulls(value: &Json) -> Json {
+    match value {
+        Json::Array(items) => items.iter().map(without_nulls).collect(),
+        Json::Object(members) => {
+            members.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.as_str(), without_nulls(it))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 /// The path of `field` in `inputs`, as far as it leads there, and whether that is all the way.

@@ -9,6 +9,7 @@ use windlass_model::{Map, Reason, Resource, Stage, Value};
 
 use super::body::without_unknowns;
 use super::identity::home_of;
+use super::inherit::hides_removal;
 use super::write::{Applied, Mode};
 use super::{Live, Session};
 use crate::compare::{Comparison, compare, with_prediction};
@@ -56,8 +57,11 @@ impl Live {
         transition: Transition<'_>,
         reporter: &Reporter,
     ) -> Result<Diff, ProviderError> {
-        let Transition { old, new, live, adopting, .. } = transition;
         let session = self.session().await?;
+        let respelled = self.is_respelled(session, transition).await;
+        let respelled = respelled.then(|| Resource { inputs: transition.new.inputs.clone(), ..transition.old.clone() });
+        let transition = Transition { old: respelled.as_ref().unwrap_or(transition.old), ..transition };
+        let Transition { old, new, live, adopting, .. } = transition;
         let mut comparison = compare(transition, &self.settings);
         if home_of(old).is_some_and(|home| home != session.identity) {
             comparison.diff.replace.push(Reason::OtherCluster);
@@ -72,7 +76,8 @@ impl Live {
             && comparison.immutable.is_empty()
             && !is_replaced_anyway(transition, &comparison);
         let retargeted = is_patch(&new.urn, &new.inputs) && !comparison.diff.replace.is_empty();
-        let (diff, answer) = if live.is_none() || plain_edit || retargeted || !self.is_rehearsable(session, new).await?
+        let misleading = retargeted || hides_removal(transition, &self.manager_for(new, Some(old)));
+        let (diff, answer) = if live.is_none() || plain_edit || misleading || !self.is_rehearsable(session, new).await?
         {
             (comparison.by_table(), None)
         } else {
@@ -194,15 +199,17 @@ fn is_replaced_anyway(Transition { old, new, adopting, .. }: Transition<'_>, com
 
 /// Whether an apply would leave the object, and what we own of it, as they are: `0.5` for `500m`, say.
 fn changes_nothing(live: &Json, applied: &Json, manager: &str) -> bool {
-    let content = |object: &Json| {
-        let mut content = object.clone();
-        content.as_object_mut().map(|members| members.remove("status"));
-        if let Some(metadata) = content.get_mut("metadata").and_then(Json::as_object_mut) {
-            metadata.retain(|key, _| !matches!(key.as_str(), "managedFields" | "resourceVersion"));
-        }
-        Value::from(content)
-    };
     let owned =
         |object| (fields::applied_by(object, manager), fields::owned_by(object, manager).get("status").cloned());
     owned(live) == owned(applied) && content(live) == content(applied)
+}
+
+/// The object without its status and the record of its writes.
+pub(super) fn content(object: &Json) -> Value {
+    let mut content = object.clone();
+    content.as_object_mut().map(|members| members.remove("status"));
+    if let Some(metadata) = content.get_mut("metadata").and_then(Json::as_object_mut) {
+        metadata.retain(|key, _| !matches!(key.as_str(), "managedFields" | "resourceVersion"));
+    }
+    Value::from(content)
 }

@@ -6,15 +6,16 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::Value as Json;
 use windlass_engine::{FailureKind, ProviderError, Transition, Written};
 use windlass_kube::{ApplyOptions, Error, FieldConflict, ObjectRef, fields};
-use windlass_model::{Map, Resource};
+use windlass_model::{Map, Resource, Value};
 
 use super::body::Body;
 use super::failure::read_failed;
+use super::inherit::{after_takeover, is_inherited, is_made_by_pulumi, is_settled_in};
 use super::observe::drifted_paths;
 use super::{Live, Session, entry_uid, is_terminating, uid_of};
 use crate::annotations::Annotations;
 use crate::inputs::{group_kind, text};
-use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, SERVER};
+use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, INHERITED, SERVER};
 use crate::rollout;
 use crate::scopes::is_definition;
 use crate::token::is_patch;
@@ -103,13 +104,20 @@ impl Live {
         let Transition { old, new, live, adopting, dependencies } = transition;
         let target = session.address(&new.inputs).await?;
         let manager = self.manager_for(new, Some(old));
-        let old_manager = text(&old.outputs, FIELD_MANAGER).filter(|old_manager| *old_manager != manager);
+        let inherits = is_inherited(old) && !is_patch(&old.urn, &old.inputs);
+        let old_manager = text(&old.outputs, FIELD_MANAGER).filter(|old_manager| *old_manager != manager && !inherits);
 
-        let mut body = Body::of(new);
-        if !new.options.ignore_changes.is_empty()
-            && let Some(latest) = session.cluster.get(&target).await?
-        {
-            body = body.ignoring(&latest, old_manager.unwrap_or(&manager));
+        let (mut body, mut latest) = (Body::of(new), None);
+        if inherits || !new.options.ignore_changes.is_empty() {
+            latest = session.cluster.get(&target).await?;
+        }
+        // A dry run cannot take over from Pulumi, so it goes by the owners that the object would have then.
+        let inherited = latest.as_ref().and_then(|latest| after_takeover(old, latest, &manager));
+        if let Some(latest) = inherited.as_ref().or(latest.as_ref()) {
+            body = body.ignoring(latest, old_manager.unwrap_or(&manager));
+        }
+        if let Some(latest) = latest.filter(|it| inherits && mode == Mode::Write && uid_of(it) == old.uid.as_deref()) {
+            session.cluster.inherit(&target, latest, &manager, |it| after_takeover(old, it, &manager)).await?;
         }
         let uid = old.uid.as_deref().filter(|_| !is_patch(&new.urn, &new.inputs));
         let body = known(body.consuming(dependencies, live).only_for(uid), &manager)?;
@@ -119,6 +127,7 @@ impl Live {
         let drifted = drifted_paths(old);
         let is_ours = |conflict: &FieldConflict| {
             Some(conflict.manager.as_str()) == old_manager
+                || inherited.as_ref().is_some_and(|inherited| mode != Mode::Write && is_settled_in(inherited, conflict))
                 || conflict.field.ends_with(rollout::ANNOTATION)
                 || drifted.iter().any(|path| path.contains_conflict(&conflict.field))
         };
@@ -171,11 +180,13 @@ impl Live {
         let session = self.session_for(intent).await?;
         let manager = self.manager_for(intent, None);
         let Some((target, object)) = session.fetch(&intent.inputs).await.map_err(read_failed)? else { return Ok(None) };
+        let inherited = is_inherited(intent) && is_made_by_pulumi(&object) && !is_patch(&intent.urn, &intent.inputs);
         // One on its way out is what a delete-first replacement left, not what it made.
-        if fields::applied_by(&object, &manager).is_none() || is_terminating(&object) {
+        if (fields::applied_by(&object, &manager).is_none() && !inherited) || is_terminating(&object) {
             return Ok(None);
         }
-        Ok(Some(self.written(session, intent, Applied { target, object, manager }, Map::new()).await))
+        let private = inherited.then(|| (INHERITED.to_owned(), Value::Bool(true))).into_iter().collect();
+        Ok(Some(self.written(session, intent, Applied { target, object, manager }, private).await))
     }
 
     async fn written(&self, session: &Session, new: &Resource, applied: Applied, mut private: Map) -> Written {

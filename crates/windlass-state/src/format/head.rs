@@ -34,8 +34,23 @@ pub(crate) struct Head {
     /// The empty segments that close journals against writers who lost their lease.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seals: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     /// Oldest first.
     pub updates: Vec<Update>,
+}
+
+/// The Pulumi stack that a stack was copied from, and which must not change while the copy is in use.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Origin {
+    /// The URL of Pulumi's backend. `None` if it shares its place with ours, wherever that is reached from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
+    pub project: String,
+    pub stack: String,
+    /// The SHA-256 of its checkpoint, in hex.
+    pub digest: String,
 }
 
 /// An entry of a stack's history.

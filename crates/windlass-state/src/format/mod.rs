@@ -9,9 +9,9 @@ mod value;
 
 pub(crate) use decode::Stored;
 pub(crate) use encode::{Encoder, encode_snapshot};
-pub use head::{Ending, Update};
+pub use head::{Ending, Origin, Update};
 pub(crate) use head::{Head, StoredConfig};
-pub(crate) use value::{Clear, Dialect, Json, MAX_DEPTH, split_envelope};
+pub(crate) use value::{Clear, Dialect, Json, MAX_DEPTH, parse_json, split_envelope};
 
 pub(crate) const VERSION: u64 = 1;
 

@@ -149,14 +149,18 @@ pub(crate) fn split_envelope(envelope: &Value) -> Result<(&str, &[Value]), Secre
 pub(super) fn decrypt(envelope: &Value, crypter: &Crypter) -> Result<Value, SecretError> {
     let (ciphertext, mut positions) = split_envelope(envelope)?;
     let plaintext = crypter.decrypt(ciphertext)?;
-    let mut parser = serde_json::Deserializer::from_str(&plaintext);
-    parser.disable_recursion_limit();
     // The parser's own message could quote the secret.
-    let mut content = Reader { levels_left: MAX_DEPTH, markers: false }
-        .deserialize(&mut parser)
-        .map_err(|_| SecretError::UnexpectedPlaintext("JSON"))?;
+    let mut content = parse_json(&plaintext, MAX_DEPTH).map_err(|_| SecretError::UnexpectedPlaintext("JSON"))?;
     mark_inner_secrets(&mut content, &mut 0, &mut positions);
     Ok(content)
+}
+
+/// Plain JSON that nests at most `depth` arrays and objects.
+pub(crate) fn parse_json(text: &str, depth: usize) -> serde_json::Result<Value> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.disable_recursion_limit();
+    let value = Reader { levels_left: depth, markers: false }.deserialize(&mut parser)?;
+    parser.end().map(|()| value)
 }
 
 /// Stored properties, in which each [`Value::Secret`] still holds its envelope.

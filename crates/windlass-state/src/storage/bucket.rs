@@ -1,7 +1,8 @@
 //! Stacks in a bucket of S3, Google Cloud Storage or Azure Blob Storage, under `.windlass/`.
 
+use std::io::{Cursor, Read};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures::TryStreamExt;
 use object_store::path::Path;
@@ -10,6 +11,7 @@ use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, Re
 use super::network::{Failure, describe, wait, wait_for_put};
 use super::{Object, Storage, Version, in_parallel, stem};
 use crate::backend::pulumi_checkpoints;
+use crate::pulumi::Files;
 use crate::stack::random_id;
 use crate::{Error, StackName};
 
@@ -158,6 +160,10 @@ impl Storage for Bucket {
         Ok(())
     }
 
+    fn beside(self: Arc<Self>) -> Option<Arc<dyn Files>> {
+        Some(self)
+    }
+
     fn find_pulumi_stack(&self, stack: &StackName) -> Result<Option<String>, Error> {
         let found = in_parallel(&pulumi_checkpoints(stack), |relative| {
             let path = within(&self.prefix, relative);
@@ -165,5 +171,27 @@ impl Storage for Bucket {
             Ok(found.map(|_| format!("{}/{path}", self.origin)))
         })?;
         Ok(found.into_iter().flatten().next())
+    }
+}
+
+impl Files for Bucket {
+    fn list(&self, folder: &str) -> Result<Vec<(String, SystemTime)>, Error> {
+        let folder = within(&self.prefix, folder);
+        let listed = wait(async { Ok(self.store.list_with_delimiter(Some(&folder)).await?) });
+        let objects = listed.map_err(self.failed("list", &folder))?.objects;
+        Ok(objects
+            .iter()
+            .filter_map(|it| Some((it.location.filename()?.to_owned(), it.last_modified.into())))
+            .collect())
+    }
+
+    fn open(&self, path: &str) -> Result<Box<dyn Read>, Error> {
+        let path = within(&self.prefix, path);
+        let read = wait(async { Ok(self.store.get(&path).await?.bytes().await?) });
+        Ok(Box::new(Cursor::new(read.map_err(self.failed("read", &path))?)))
+    }
+
+    fn place_of(&self, path: &str) -> String {
+        format!("{}/{}", self.origin, within(&self.prefix, path))
     }
 }

@@ -15,6 +15,7 @@ use std::{panic, thread};
 pub(crate) use bucket::Bucket;
 pub(crate) use disk::Disk;
 
+use crate::pulumi::Files;
 use crate::{Error, StackName};
 
 /// A stack exists if it has this file.
@@ -88,6 +89,11 @@ pub(crate) trait Storage: Send + Sync {
     /// Where Pulumi keeps a stack of this name in the same bucket.
     fn find_pulumi_stack(&self, _stack: &StackName) -> Result<Option<String>, Error> {
         Ok(None)
+    }
+
+    /// The rest of the bucket, where Pulumi may keep stacks.
+    fn beside(self: Arc<Self>) -> Option<Arc<dyn Files>> {
+        None
     }
 
     /// As [`put`](Self::put), for bytes that no other writer would send. A request that is repeated because its reply

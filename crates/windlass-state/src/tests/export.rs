@@ -7,7 +7,7 @@ const ROOT: &str = "urn:pulumi:dev::shop::pulumi:pulumi:Stack::shop-dev";
 const PROVIDER: &str = "urn:pulumi:dev::shop::pulumi:providers:kubernetes::default";
 
 fn export(home: &Home, show_secrets: Option<&Keyring>) -> serde_json::Value {
-    serde_json::from_str(&home.backend.export(&home.name, show_secrets).unwrap()).unwrap()
+    serde_json::from_str(&home.backend.export(&home.name, show_secrets, |_| {}).unwrap()).unwrap()
 }
 
 fn service(name: &str, mut fields: serde_json::Value) -> serde_json::Value {

@@ -107,6 +107,6 @@ fn history_of_format_version_1_is_read() {
     assert_eq!((first.version, &*first.kind, &*first.message, first.changes["create"]), (1, "update", "first", 7));
     let config = home.backend.config_of(&home.name, first, Some(&KEYRING)).unwrap();
     assert_eq!(config, Map::from([("shop:password".into(), secret("hunter2")), ("shop:size".into(), "3".into())]));
-    assert!(home.backend.export_version(&home.name, 4, Some(&KEYRING)).unwrap().contains("hunter2"));
-    assert!(matches!(home.backend.export_version(&home.name, 1, None), Err(Error::VersionExpired(1))));
+    assert!(home.backend.export_version(&home.name, 4, Some(&KEYRING), |_| {}).unwrap().contains("hunter2"));
+    assert!(matches!(home.backend.export_version(&home.name, 1, None, |_| {}), Err(Error::VersionExpired(1))));
 }

@@ -14,7 +14,7 @@ async fn history_is_bounded_and_an_update_that_changes_nothing_stores_no_file() 
         home.run(vec![put(1, format!("value {version}").as_str())], &config).await;
     }
     assert_eq!(["snapshot", "journal", "config"].map(|kind| count(&home, kind)), [KEPT_SNAPSHOTS, 1, 1]);
-    let export = |version| home.backend.export_version(&home.name, version, None);
+    let export = |version| home.backend.export_version(&home.name, version, None, |_| {});
     assert!(matches!(export(2), Err(Error::VersionExpired(2))));
     assert!(export(3).unwrap().contains("value 3"));
 
@@ -40,7 +40,7 @@ async fn an_update_that_never_ends_is_lost_and_keeps_the_state_that_it_reached()
     assert_eq!(ending(), Some(Ending::Lost));
     home.run(vec![put(1, "later")], &Map::new()).await;
     assert_eq!(ending(), Some(Ending::Lost));
-    assert!(home.backend.export_version(&home.name, 1, None).unwrap().contains("reached"));
+    assert!(home.backend.export_version(&home.name, 1, None, |_| {}).unwrap().contains("reached"));
 }
 
 #[tokio::test]
@@ -63,7 +63,7 @@ async fn a_new_key_leaves_nothing_under_the_old_one_and_a_failure_on_the_way_cha
     assert_eq!(store.change_key(&new).await.unwrap(), [damaged.display().to_string()]);
     drop(store);
     assert!(home.files().values().all(|bytes| !String::from_utf8_lossy(bytes).contains(SALT)));
-    assert!(home.backend.export_version(&home.name, 2, Some(&new)).unwrap().contains("earlier"));
+    assert!(home.backend.export_version(&home.name, 2, Some(&new), |_| {}).unwrap().contains("earlier"));
     let first = home.backend.history(&home.name).unwrap().pop().unwrap();
     assert_eq!(home.backend.config_of(&home.name, &first, Some(&new)).unwrap(), config);
     home.write("snapshot", "");

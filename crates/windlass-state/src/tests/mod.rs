@@ -5,6 +5,7 @@ mod export;
 mod fencing;
 mod fixture;
 mod history;
+mod import;
 mod locking;
 mod properties;
 mod secrets;

@@ -134,7 +134,7 @@ proptest! {
             let journaled = home.crash_after(second).await;
             assert_eq!(home.read().unwrap(), journaled);
             assert!(home.files().values().all(|bytes| !String::from_utf8_lossy(bytes).contains(CANARY)));
-            assert!(!home.backend.export(&home.name, None).unwrap().contains(CANARY));
+            assert!(!home.backend.export(&home.name, None, |_| {}).unwrap().contains(CANARY));
             assert_eq!(home.open().await.0, journaled);
             assert_eq!(home.read().unwrap(), journaled);
         });

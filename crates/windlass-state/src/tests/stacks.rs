@@ -83,7 +83,7 @@ async fn reading_changes_no_byte_even_after_a_crash() {
     let before = home.files();
     assert_eq!(home.read().unwrap(), expected);
     home.backend.read_sealed(&home.name).unwrap();
-    home.backend.export(&home.name, None).unwrap();
+    home.backend.export(&home.name, None, |_| {}).unwrap();
     home.backend.list(None).unwrap();
     assert_eq!(home.files(), before);
 }
@@ -130,7 +130,7 @@ async fn values_at_the_depth_limit_are_read_back_and_exported() {
     let expected =
         home.update(vec![put(1, nested(MAX_DEPTH, secret("a"))), put(2, deep_secret), put(3, secret_throughout)]).await;
     assert!(home.open().await.0 == expected);
-    assert!(home.backend.export(&home.name, Some(&KEYRING)).unwrap().contains("plaintext"));
+    assert!(home.backend.export(&home.name, Some(&KEYRING), |_| {}).unwrap().contains("plaintext"));
 }
 
 #[tokio::test]

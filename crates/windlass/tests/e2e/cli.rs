@@ -156,7 +156,6 @@ fn what_windlass_lacks_is_refused_or_warned_about() {
         ("preview --policy-pack p", "policy packs"),
         ("up -y --plan plan.json", "saved plans"),
         ("login --default-org acme", "Pulumi Cloud"),
-        ("stack import --file f", "`stack import` command is not supported"),
         ("up --no-such-flag", "--no-such-flag"),
     ] {
         run(&workspace, command).exits_with(2).stderr_has(message);

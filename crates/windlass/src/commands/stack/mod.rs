@@ -1,6 +1,8 @@
 //! `windlass stack` and its subcommands.
 
 mod history;
+mod import;
+pub mod migrate;
 mod secrets;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
+use windlass_kubernetes::to_pulumi;
 use windlass_model::{Map, Value};
 use windlass_state::{Listed, StackName};
 
@@ -92,6 +95,10 @@ enum Command {
         #[arg(long, value_name = "N")]
         version: Option<u64>,
     },
+    /// Replace the stack's state with a Pulumi deployment
+    Import(import::Args),
+    /// Copy a stack out of a self-managed Pulumi backend, leaving the original alone
+    Migrate(migrate::Args),
     /// List the stack's updates
     #[command(alias = "hist")]
     History(history::Args),
@@ -144,13 +151,18 @@ struct Remove {
 }
 
 pub async fn run(Args { command, mut target, show }: Args, console: &Console) -> Result<(), Error> {
-    if let Some(Command::Init { name, .. } | Command::Select { name, .. } | Command::Rm(Remove { name, .. })) = &command
+    if let Some(
+        Command::Init { name, .. }
+        | Command::Select { name, .. }
+        | Command::Rm(Remove { name, .. })
+        | Command::Migrate(migrate::Args { name, .. }),
+    ) = &command
     {
         if name.is_some() && target.stack.is_some() {
             return Err(Error::Usage("only one of --stack or argument stack name may be specified, not both".into()));
         }
         target.stack = target.stack.or(name.clone());
-        if target.stack.is_none() && !matches!(command, Some(Command::Rm(_))) {
+        if target.stack.is_none() && !matches!(command, Some(Command::Rm(_) | Command::Migrate(_))) {
             let missing = Error::Usage("missing stack name".to_owned());
             target.stack =
                 Some(if console.is_interactive() { stdio::ask("Stack name:")? } else { return Err(missing) });
@@ -169,6 +181,8 @@ pub async fn run(Args { command, mut target, show }: Args, console: &Console) ->
         Some(Command::Export { file, show_secrets, version }) => {
             export(workspace, file.as_deref(), version, show_secrets || show.show_secrets, console)
         }
+        Some(Command::Import(args)) => import::import(workspace, &args, console).await,
+        Some(Command::Migrate(args)) => migrate::migrate(workspace, &args, console).await,
         Some(Command::History(args)) => history::list(workspace, &args, console),
         Some(Command::Restore { yes, locking }) => history::restore(workspace, yes, locking, console).await,
         Some(Command::ChangeSecretsProvider(args)) => secrets::change(workspace, &args, console).await,
@@ -330,8 +344,8 @@ fn export(
     let stack = workspace.existing_stack()?;
     let keyring = show_secrets.then(|| workspace.keyring(&stack, console));
     let deployment = match version {
-        Some(version) => workspace.backend()?.export_version(&stack, version, keyring.as_ref())?,
-        None => workspace.backend()?.export(&stack, keyring.as_ref())?,
+        Some(version) => workspace.backend()?.export_version(&stack, version, keyring.as_ref(), to_pulumi)?,
+        None => workspace.backend()?.export(&stack, keyring.as_ref(), to_pulumi)?,
     };
     match file {
         Some(file) => stdio::write_file(file, deployment.trim_end()),
