@@ -71,9 +71,9 @@ fn decode_one(text: &Value) -> Result<Value> {
 
 fn encode(value: &Value) -> Result<Value> {
     let json = value.to_json().ok_or_else(|| invalid("it holds an infinite number"))?;
-    let document = |object: &Json| match object.as_object() {
-        Some(members) if is_object(object) => Ok(manifest::to_yaml(members)),
-        _ => Err(invalid("an object must have `apiVersion`, `kind` and `metadata`")),
+    let document = |object: &Json| match is_object(object) {
+        true => serde_saphyr::to_string(object).map_err(invalid),
+        false => Err(invalid("an object must have `apiVersion`, `kind` and `metadata`")),
     };
     Ok(Value::from(match &json {
         Json::Array(objects) => {
