@@ -46,7 +46,8 @@ impl Manifests {
 
     /// Gives the chart what Helm's `--values` and `--set` flags would.
     pub fn set_values(&mut self, files: &[PathBuf], settings: Vec<(SetForm, String)>) -> Result<(), LoadError> {
-        if !self.has_chart() && !(files.is_empty() && settings.is_empty()) {
+        let has_values = !files.is_empty() || !settings.is_empty();
+        if has_values && !self.has_chart() {
             return Err(LoadError::NoChart);
         }
         self.values = load::values(files)?;
