@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::render::rendered;
 use super::{App, assert_quiet};
-use crate::rig::Cluster;
 use crate::rig::objects::gadget_crd;
+use crate::rig::{Cluster, Workspace};
 
 const SCALARS: &str = r#"apiVersion: GROUP/v1
 kind: Gadget
@@ -102,10 +103,42 @@ fn yaml_means_what_kubectl_says_however_it_is_saved() {
         assert_eq!(shop.names(&format!("{group}/v1/AllowList")), ["friends"]);
         assert_eq!(shop.get("ConfigMap", "one")["data"]["text"], "café\n---\nbelow\n");
 
+        let objects = rendered(&app.workspace, &app.run("render").success());
+        let object = |name: &str| objects.iter().find(|object| object["metadata"]["name"] == name).unwrap();
+        assert_eq!((objects.len(), &object("scalars")["spec"]), (8, &scalars_as_read()));
+        assert_eq!(object("one")["data"]["text"], "café\n---\nbelow\n");
+
         let windows = format!("\u{feff}{}", documents.replace('\n', "\r\n"));
         for bytes in [windows.clone().into_bytes(), windows.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
             app.workspace.write_file("deploy/documents.yaml", bytes);
             assert_quiet(&app.cluster, |command| app.run(command).success());
         }
+    }
+}
+
+#[test]
+fn project_stack_and_kubeconfig_files_mean_the_same_however_they_are_saved() {
+    let program = "name: shop\nruntime: yaml\nconfig: {drink: {type: string}}\nresources:\n  menu:\n    \
+                   type: kubernetes:core/v1:ConfigMap\n    properties:\n      metadata: {name: menu}\n      \
+                   data:\n        text: |\n          café\n          ${drink}\n";
+    let stack = "config:\n  shop:drink: |\n    thé\n    vert\n";
+    let kubeconfig = "current-context: a\nclusters:\n- name: a\n  cluster:\n    server: http://127.0.0.1:1\n\
+                      contexts:\n- name: a\n  context:\n    cluster: a\n    namespace: cafe\n";
+    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let forms: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+        &|text| text.into(),
+        &|text| text.trim_end().into(),
+        &|text| windows(text).into(),
+        &|text| windows(text).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        &|text| windows(text).encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for (save, ending) in forms.into_iter().zip(["yaml", "yml"].into_iter().cycle()) {
+        let workspace = Workspace::without_cluster();
+        workspace.write_file(format!("Pulumi.{ending}"), save(program));
+        workspace.write_file(format!("Pulumi.dev.{ending}"), save(stack));
+        std::fs::write(workspace.kubeconfig_path(), save(kubeconfig)).unwrap();
+        let yaml = workspace.run(["render", "--stack", "dev"]).success().stdout;
+        let menu = windlass_kube::manifest::parse(&yaml, "rendering").unwrap().remove(0).value;
+        assert_eq!([&menu["data"]["text"], &menu["metadata"]["namespace"]], ["café\nthé\nvert\n\n", "cafe"]);
     }
 }
