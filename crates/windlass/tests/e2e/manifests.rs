@@ -3,6 +3,7 @@
 mod charts;
 mod differential;
 mod render;
+mod unknowns;
 mod values;
 mod waits;
 

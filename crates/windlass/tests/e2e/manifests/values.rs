@@ -125,7 +125,8 @@ fn project_stack_and_kubeconfig_files_mean_the_same_however_they_are_saved() {
     let kubeconfig = "current-context: a\nclusters:\n- name: a\n  cluster:\n    server: http://127.0.0.1:1\n\
                       contexts:\n- name: a\n  context:\n    cluster: a\n    namespace: cafe\n";
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Save; 5] = [
         &|text| text.into(),
         &|text| text.trim_end().into(),
         &|text| windows(text).into(),
