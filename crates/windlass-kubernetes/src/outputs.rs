@@ -83,7 +83,9 @@ fn conceal(outputs: &mut Map, inputs: &Map) {
         paths.push(PropertyPath::of_keys(["data"]));
     }
     let managed_fields = PropertyPath::of_keys(["metadata", "managedFields"]);
-    if managed_fields.get(outputs).is_some_and(|fields| keys_an_item_by_secret(&fields, inputs)) {
+    // They name every key of a map. Those of a Secret's data are no secret.
+    let has_secret_keys = !is_core(outputs, "Secret") && inputs.values().any(holds_secret_map);
+    if has_secret_keys || managed_fields.get(outputs).is_some_and(|fields| keys_an_item_by_secret(&fields, inputs)) {
         paths.push(managed_fields);
     }
     for path in paths {
@@ -92,6 +94,15 @@ fn conceal(outputs: &mut Map, inputs: &Map) {
         }
     }
     carry_secrets(inputs, outputs);
+}
+
+fn holds_secret_map(value: &Value) -> bool {
+    match value {
+        Value::Secret(_) => value.as_object().is_some() || value.as_array().is_some(),
+        Value::Array(items) => items.iter().any(holds_secret_map),
+        Value::Object(members) => members.values().any(holds_secret_map),
+        _ => false,
+    }
 }
 
 /// A field set names a list item by its key, so a secret key or set member appears there in clear.
