@@ -8,6 +8,7 @@ mod backends;
 mod bundle;
 mod charts;
 mod cli;
+mod components;
 mod example;
 mod go;
 mod lifecycle;

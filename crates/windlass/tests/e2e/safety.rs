@@ -70,7 +70,7 @@ fn recorded_ids(state: &Value) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_settled(state: &Value) {
+pub fn assert_settled(state: &Value) {
     assert!(state["pending_operations"].as_array().is_none_or(Vec::is_empty), "{state:#}");
     for resource in state["resources"].as_array().unwrap() {
         assert!(["delete", "pendingReplacement", "initErrors"].iter().all(|it| resource[it].is_null()), "{resource:#}");
@@ -114,7 +114,7 @@ fn stall_at(
 
 /// As [`stall_at`], and then kills the process group. Returns whether there was such a request.
 #[track_caller]
-fn kill_at(workspace: &Workspace, relay: &Relay, line: &str, nth: usize, matches: fn(&Relayed) -> bool) -> bool {
+pub fn kill_at(workspace: &Workspace, relay: &Relay, line: &str, nth: usize, matches: fn(&Relayed) -> bool) -> bool {
     let killed = stall_at(workspace, relay, line, nth, matches).map(Process::kill);
     relay.pass_all();
     killed.is_some()
