@@ -1,8 +1,8 @@
-//! Opens the secrets among a deployment's properties.
+//! Opens the secrets among a deployment's properties, and tidies its references.
 
 use std::cell::OnceCell;
 
-use windlass_model::{SIGNATURE_KEY, Value};
+use windlass_model::{REFERENCE_SIGNATURE, SIGNATURE_KEY, Value};
 
 use super::ImportError;
 use crate::export::SECRET_SIGNATURE;
@@ -47,6 +47,10 @@ impl<'a> Secrets<'a> {
             self.open_within(&mut content, owner, if in_secret { deeper()? } else { depth }, true)?;
             *value = content.into_secret();
             return Ok(());
+        }
+        // Pulumi stores this where the program sent none, which would show as a change.
+        if text(SIGNATURE_KEY) == Some(REFERENCE_SIGNATURE) && text("packageVersion") == Some("") {
+            value.as_object_mut().map(|reference| reference.remove("packageVersion"));
         }
         let below: Vec<&mut Value> = match value {
             Value::Array(items) => items.iter_mut().collect(),

@@ -86,6 +86,16 @@ fn another_secrets_provider_is_no_obstacle_without_ciphertext() {
 }
 
 #[test]
+fn a_reference_reads_as_a_program_sends_it() {
+    let target = urn("acme:index:Thing", "b");
+    let sent = windlass_model::reference(&target, Some("id".into()));
+    let mut stored = sent.to_json().unwrap();
+    stored["packageVersion"] = "".into();
+    let deployment = read(json!({"resources": [thing("a", json!({"inputs": {"of": stored}}))]})).unwrap();
+    assert_eq!(deployment.resources()[0].inputs["of"], sent);
+}
+
+#[test]
 fn replaced_resources_keep_their_links_among_themselves() {
     let user = |delete| thing("user", json!({"delete": delete, "dependencies": [thing("db", json!({}))["urn"]]}));
     let resources = [thing("db", json!({})), user(false), thing("db", json!({"delete": true})), user(true)];

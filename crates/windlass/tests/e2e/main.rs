@@ -24,3 +24,4 @@ mod safety;
 mod sandbox;
 mod sdk;
 mod state_edits;
+mod switching;

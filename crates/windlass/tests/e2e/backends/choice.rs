@@ -135,3 +135,17 @@ fn a_server_that_ignores_conditions_is_refused() {
     run(&workspace, &login).exits_with(1).says("does not honour conditional writes");
     assert!(workspace.stored_files().is_empty());
 }
+
+#[test]
+fn a_stack_migrates_within_its_bucket_unless_pulumi_holds_it() {
+    let (server, mut workspace) = (S3Server::start(), Workspace::without_cluster());
+    let url = server.use_in(&mut workspace);
+    workspace.set_env("PULUMI_BACKEND_URL", url).write_project_file("yaml");
+    server.put("team/.pulumi/stacks/dev.json", &crate::switching::CHECKPOINT);
+    run(&workspace, "stack migrate dev").success().says("s3://state/team/.pulumi/stacks/dev.json");
+    run(&workspace, "stack output password --show-secrets").success().stdout_has("hunter2");
+    server.put("team/.pulumi/stacks/dev.json", "{}");
+    run(&workspace, "destroy --yes").failure().says("Pulumi has updated this stack");
+    server.put("team/.pulumi/locks/dev/1.json", "{}");
+    run(&workspace, "stack migrate --force").failure().says("Pulumi has locked the stack");
+}
