@@ -1,12 +1,15 @@
 //! Stacks in a bucket of S3, Google Cloud Storage or Azure Blob Storage, under `.windlass/`.
 
+use std::error::Error as _;
 use std::io::{Cursor, Read};
+use std::iter;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use futures::TryStreamExt;
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
-use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
+use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion};
 
 use super::network::{Failure, describe, wait, wait_for_put};
 use super::{Object, Storage, Version, in_parallel, stem};
@@ -26,9 +29,32 @@ pub(crate) struct Bucket {
     honours_conditions: OnceLock<()>,
 }
 
+const RETRIES: usize = 6;
+
 /// Rides out a short outage, and reports a wrong address in seconds.
 pub(super) fn retries() -> RetryConfig {
-    RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() }
+    RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() }
+}
+
+/// Repeats a write whose connection broke. `object_store` dares not, but ours are conditional or deletes.
+///
+/// This is routine: MinIO closes the connection after it refuses a condition, as the next request sets out on it.
+async fn resending<T, F>(request: impl Fn() -> F) -> object_store::Result<T>
+where
+    F: Future<Output = object_store::Result<T>>,
+{
+    let is_broken = |error: &StoreError| {
+        let mut causes = iter::successors(error.source(), |&cause| cause.source());
+        let kind = causes.find_map(|cause| cause.downcast_ref::<HttpError>()).map(HttpError::kind);
+        matches!(kind, Some(HttpErrorKind::Interrupted | HttpErrorKind::Unknown))
+    };
+    for _ in 0..RETRIES {
+        match request().await {
+            Err(error) if is_broken(&error) => {}
+            result => return result,
+        }
+    }
+    request().await
 }
 
 pub(super) fn settings_error(error: StoreError) -> Error {
@@ -63,7 +89,8 @@ impl Bucket {
         let mode = expected.cloned().map_or(PutMode::Create, |Version { tag, generation }| {
             PutMode::Update(UpdateVersion { e_tag: tag, version: generation })
         });
-        match self.store.put_opts(path, bytes.to_vec().into(), mode.into()).await {
+        let payload = PutPayload::from(bytes.to_vec());
+        match resending(|| self.store.put_opts(path, payload.clone(), mode.clone().into())).await {
             Ok(written) => Ok(Some(Version { tag: written.e_tag, generation: written.version })),
             Err(StoreError::AlreadyExists { .. } | StoreError::Precondition { .. }) => Ok(None),
             Err(error) => Err(error.into()),
@@ -72,13 +99,20 @@ impl Bucket {
 
     /// Whether a write that should pass does, and one that should fail does, under both kinds of condition.
     async fn probe(&self, path: &Path) -> Result<bool, Failure> {
-        // A first write that is repeated after a lost reply conflicts with itself, so its version is read back.
+        // A write that is repeated after a lost reply conflicts with itself, so the ones that should pass are read back.
         self.write(path, b"1", None).await?;
         let first = self.store.head(path).await?;
         let first = Version { tag: first.e_tag, generation: first.version };
-        Ok(self.write(path, b"2", None).await?.is_none()
-            && self.write(path, b"3", Some(&first)).await?.is_some()
-            && self.write(path, b"4", Some(&first)).await?.is_none())
+        if self.write(path, b"2", None).await?.is_some() {
+            return Ok(false);
+        }
+        let passed = self.write(path, b"3", Some(&first)).await?.is_some()
+            || self.store.get(path).await?.bytes().await?.as_ref() == b"3";
+        Ok(passed && self.write(path, b"4", Some(&first)).await?.is_none())
+    }
+
+    fn remove(&self, path: &Path) -> Result<(), Failure> {
+        wait(async { if_present(resending(|| self.store.delete(path)).await).map(drop) })
     }
 
     fn subfolders(&self, folder: &Path) -> Result<Vec<String>, Error> {
@@ -120,7 +154,7 @@ impl Storage for Bucket {
 
     fn delete(&self, stack: &StackName, file: &str) -> Result<(), Error> {
         let path = self.path(stack, file);
-        wait(async { if_present(self.store.delete(&path).await) }).map(drop).map_err(self.failed("delete", &path))
+        self.remove(&path).map_err(self.failed("delete", &path))
     }
 
     fn files(&self, stack: &StackName, except: &[&str]) -> Result<Vec<String>, Error> {
@@ -152,7 +186,7 @@ impl Storage for Bucket {
         }
         let path = within(&self.root, &format!("probe-{}", random_id()));
         let verdict = wait(self.probe(&path));
-        let _ = wait(async { Ok(self.store.delete(&path).await?) });
+        let _ = self.remove(&path);
         if !verdict.map_err(self.failed("write to", &self.root))? {
             return Err(Error::Unconditional(self.origin.clone()));
         }
@@ -193,5 +227,45 @@ impl Files for Bucket {
 
     fn place_of(&self, path: &str) -> String {
         format!("{}/{}", self.origin, within(&self.prefix, path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+    use std::thread;
+
+    use object_store::aws::AmazonS3Builder;
+
+    use super::*;
+
+    #[test]
+    fn a_write_or_delete_whose_connection_is_reset_is_sent_again() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let store = AmazonS3Builder::new()
+            .with_endpoint(format!("http://{}", listener.local_addr().unwrap()))
+            .with_allow_http(true)
+            .with_bucket_name("state")
+            .with_skip_signature(true)
+            .with_disable_bulk_delete(true);
+        let bucket = Bucket::new(Arc::new(store.build().unwrap()), "s3://state".into(), "", None).unwrap();
+        let server = thread::spawn(move || {
+            [(); 2].map(|()| {
+                // Closing with bytes unread sends a reset.
+                listener.accept().unwrap().0.peek(&mut [0]).unwrap();
+                let (mut stream, _) = listener.accept().unwrap();
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+                let reply = "HTTP/1.1 200 OK\r\netag: \"1\"\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
+                stream.write_all(reply.as_bytes()).unwrap();
+                head[0].clone()
+            })
+        });
+
+        let path = Path::from("head");
+        assert!(wait(bucket.write(&path, b"", None)).unwrap().is_some());
+        bucket.remove(&path).unwrap();
+        assert_eq!(server.join().unwrap(), ["PUT /state/head HTTP/1.1", "DELETE /state/head HTTP/1.1"]);
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{App, Kind};
+use crate::rig::Process;
 use crate::rig::objects::config_map;
 
 const SECRET: &str = "aHVudGVyMg==";
@@ -23,9 +24,7 @@ fn a_namespace_conforms() {
 #[test]
 fn an_s3_bucket_conforms() {
     let app = conform(Kind::S3);
-    // Deleting the probe of conditional writes is best effort, and it belongs to no stack.
-    let left: Vec<_> = app.stored().into_iter().filter(|key| !key.starts_with("team/.windlass/apps/probe-")).collect();
-    assert_eq!(left, ["head", "lock"].map(|file| format!("team/.windlass/apps/stacks/web/default/{file}")));
+    assert_eq!(app.stored(), ["head", "lock"].map(|file| format!("team/.windlass/apps/stacks/web/default/{file}")));
 }
 
 fn conform(kind: Kind) -> App {
@@ -53,7 +52,11 @@ fn objects(mode: &str) -> Vec<Value> {
 fn stacks_are_made_once_and_listed(app: &App) {
     app.run("stack history").exits_with(6);
     let rivals = [(); 3].map(|()| app.workspace.spawn("stack init default --app web".split(' ')));
-    assert_eq!(rivals.map(|rival| rival.wait().code()).iter().filter(|code| **code == Some(0)).count(), 1);
+    let losers: Vec<_> = rivals.into_iter().map(Process::wait).filter(|run| run.code() != Some(0)).collect();
+    assert_eq!(losers.len(), 2);
+    for run in losers {
+        assert!(["already exists", "currently locked"].iter().any(|cause| run.stderr.contains(cause)), "{run}");
+    }
     let listed = json!([{"name": "default", "current": true, "resourceCount": 0, "updateInProgress": false}]);
     assert_eq!(app.run("stack ls --all --json").json(), listed);
     assert_eq!(app.workspace.run(["stack", "ls", "--all", "--json"]).json(), json!([]), "apps are not projects");
