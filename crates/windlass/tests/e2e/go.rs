@@ -11,11 +11,13 @@ const UP: [&str; 3] = ["up", "--yes", "--skip-preview"];
 
 /// Gives the workspace the user's own Go caches and settings, since a cold build of the SDK takes minutes.
 fn init(workspace: &mut Workspace) {
-    let names = ["GOCACHE", "GOMODCACHE", "GOENV", "GOFLAGS", "GOPROXY", "GOSUMDB", "GOTOOLCHAIN", "CGO_ENABLED"];
+    let names = ["GOCACHE", "GOMODCACHE", "GOENV", "GOPROXY", "GOSUMDB", "GOTOOLCHAIN", "CGO_ENABLED"];
     let settings = Command::new("go").args(["env", "-json"]).args(names).output().expect("the tests need Go");
     for (name, value) in serde_json::from_slice::<BTreeMap<String, String>>(&settings.stdout).unwrap() {
         workspace.set_env(&name, value);
     }
+    // The SDK builds sooner with no optimisation or debug information.
+    workspace.set_env("GOFLAGS", "'-gcflags=all=-N -l -dwarf=false'");
     workspace.write_project_file("go");
     workspace.run(["stack", "init", "dev"]).success();
 }
