@@ -8,11 +8,14 @@
 
 mod capabilities;
 mod chart;
+mod digest;
 mod error;
 mod gateway;
 mod helm;
 mod kustomize;
 mod post_renderer;
+mod record;
+mod release;
 mod render;
 mod repository;
 mod run;
@@ -25,6 +28,8 @@ pub use error::{Error, Result};
 pub use helm::{Helm, HelmSettings};
 pub use kustomize::Kustomization;
 pub use post_renderer::PostRenderer;
+pub use record::{History, Record, Status};
+pub use release::{Action, Deploy, Waiting};
 pub use render::{Hook, Manifests, Render, Rendered};
 pub use repository::Repository;
 pub use run::Content;

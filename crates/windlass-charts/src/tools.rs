@@ -47,7 +47,8 @@ pub(crate) struct Shared {
 impl Tools {
     /// The programs run in `folder`, and relative paths start there. `notify` hears of an install.
     pub fn new(folder: impl Into<PathBuf>, notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        let folder = folder.into();
+        // An empty path stands for the current folder, though no program can be started in it.
+        let folder = Path::new(".").join(folder.into());
         Self(Arc::new(Shared {
             folder: path::absolute(&folder).unwrap_or(folder),
             notify: Arc::new(notify),

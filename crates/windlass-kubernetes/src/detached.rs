@@ -12,6 +12,7 @@ use windlass_model::{Map, Resource, Urn};
 use crate::compare::compare_offline;
 use crate::components::Components;
 use crate::inputs::{Declared, Placement, group_kind, metadata_text};
+use crate::release::{self, Releases, is_release};
 use crate::scopes::{Definitions, scope_of};
 use crate::settings::Settings;
 use crate::{invoke, predict};
@@ -29,12 +30,15 @@ pub struct Detached {
     absence: Absence,
     settings: Settings,
     definitions: Arc<Definitions>,
-    components: Components,
+    components: Arc<Components>,
+    releases: Releases,
 }
 
 impl Detached {
     pub fn new(absence: Absence, settings: Settings, components: Components) -> Self {
-        Self { absence, settings, definitions: components.definitions.clone(), components }
+        let components = Arc::new(components);
+        let releases = Releases::new(components.clone());
+        Self { absence, settings, definitions: components.definitions.clone(), components, releases }
     }
 
     fn no_cluster(&self) -> ProviderError {
@@ -67,6 +71,14 @@ impl Provider for Detached {
                 identity: old.key.clone().map_or(Identity::None, Identity::Named),
             });
         }
+        if is_release(urn) {
+            let old_key = old.and_then(|old| old.key.as_ref());
+            let namespace = self.settings.namespace.as_deref().or(old_key.and_then(|key| key.namespace.as_deref()));
+            return self
+                .releases
+                .check(urn, old, inputs, [old_key.map(|key| &*key.cluster), namespace], reporter)
+                .await;
+        }
         let declared = Declared::new(urn, old, inputs, &self.definitions, reporter)?;
         // What only the cluster could say is taken to be as it was.
         let old_key = old.and_then(|old| old.key.as_ref());
@@ -84,10 +96,16 @@ impl Provider for Detached {
     }
 
     async fn diff(&self, transition: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
+        if is_release(&transition.new.urn) {
+            return Ok(release::compare(transition));
+        }
         Ok(compare_offline(transition, &self.settings))
     }
 
     async fn preview_create(&self, new: &Resource, _: bool, _: &Reporter) -> Result<Map, ProviderError> {
+        if is_release(&new.urn) {
+            return Ok(release::predicted(&new.inputs));
+        }
         Ok(predict::created(&new.inputs, None))
     }
 

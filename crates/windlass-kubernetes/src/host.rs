@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use windlass_charts::{HelmSettings, Tools};
+use windlass_charts::Tools;
 use windlass_engine::{FailureKind, ProviderError, ProviderHost, Reporter, StartRequest, Started};
 use windlass_kube::{Access, Cluster, ConnectionSettings, RequestSlots};
 use windlass_model::{Map, Resource, Role, Value};
@@ -90,7 +90,7 @@ impl Host {
             namespace: settings.namespace.clone().or(fallback).filter(|_| is_known),
             folder: self.folder.clone(),
             tools: tools.clone(),
-            helm_settings: HelmSettings::default(),
+            helm_settings: settings.helm.clone(),
             quiet_hooks: settings.quiet_hooks,
             definitions: self.definitions.clone(),
             reporter,

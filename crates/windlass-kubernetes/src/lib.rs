@@ -16,6 +16,7 @@ mod migration;
 mod outputs;
 mod predict;
 mod printout;
+mod release;
 mod render;
 mod rollout;
 mod scopes;

@@ -5,6 +5,7 @@ use windlass_model::{Map, PropertyPath, Resource, Role, Stage, Value, carry_secr
 use crate::annotations::AUTONAMED;
 use crate::inputs::{group_kind, metadata_text, object_key, text, tidy};
 use crate::outputs::{self, CLUSTER, DATA_REVISION, FIELD_MANAGER, INHERITED, Spelling};
+use crate::release::{self, is_release};
 use crate::render::DIRECTORY_PREFIX;
 use crate::rollout::is_sealed;
 use crate::scopes::built_in_scope;
@@ -14,7 +15,6 @@ use crate::token::is_patch;
 /// Starts what stands for the cluster of an imported object, until first contact finds out which one it is.
 pub const IMPORTED: &str = "imported:";
 const PACKAGE: &str = "kubernetes";
-const RELEASE: &str = "kubernetes:helm.sh/v3:Release";
 /// Pulumi's provider takes the old inputs from this output, and not from the engine.
 const INPUTS: &str = "__inputs";
 const INITIAL_API_VERSION: &str = "__initialApiVersion";
@@ -22,13 +22,16 @@ const INITIAL_API_VERSION: &str = "__initialApiVersion";
 const INTERNAL: &str = "__internal";
 
 fn is_object(resource: &Resource) -> bool {
-    resource.role != Role::Component && resource.urn.package() == PACKAGE && resource.urn.type_token() != RELEASE
+    resource.role != Role::Component && resource.urn.package() == PACKAGE && !is_release(&resource.urn)
 }
 
 /// Completes a resource that was read from a deployment.
 pub fn from_pulumi(resource: &mut Resource, provider: Option<&Resource>) {
     if resource.role == Role::Provider {
         [&mut resource.inputs, &mut resource.outputs].into_iter().for_each(restore_settings);
+    }
+    if let Some(provider) = provider.filter(|_| is_release(&resource.urn) && resource.role == Role::Managed) {
+        return release::from_pulumi(resource, &format!("{IMPORTED}{}", provider.id.as_deref().unwrap_or_default()));
     }
     let Some(provider) = provider.filter(|_| is_object(resource)) else { return };
     let recorded_inputs = unwrap_outputs(&mut resource.outputs);
@@ -56,6 +59,9 @@ pub fn from_pulumi(resource: &mut Resource, provider: Option<&Resource>) {
 pub fn to_pulumi(resource: &mut Resource) {
     if resource.role == Role::Provider {
         [&mut resource.inputs, &mut resource.outputs].into_iter().for_each(hide_settings);
+    }
+    if is_release(&resource.urn) && resource.role == Role::Managed {
+        return release::to_pulumi(resource);
     }
     if !is_object(resource) || resource.role != Role::Managed {
         return;

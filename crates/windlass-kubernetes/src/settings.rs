@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use windlass_charts::HelmSettings;
 use windlass_engine::ProviderError;
 use windlass_model::{Map, Value};
 
@@ -10,7 +11,7 @@ use windlass_model::{Map, Value};
 pub const CONTEXT_NAMESPACE: &str = "__contextNamespace";
 /// Keys that ask for what we always do, or that matter only to features which refuse on their own.
 const WITHOUT_EFFECT: &[&str] =
-    &["version", "pluginDownloadURL", "__internal", CONTEXT_NAMESPACE, "rejectUnknownResources", "helmReleaseSettings"];
+    &["version", "pluginDownloadURL", "__internal", CONTEXT_NAMESPACE, "rejectUnknownResources"];
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -20,6 +21,7 @@ pub struct Settings {
     pub namespace: Option<String>,
     pub cluster_identifier: Option<String>,
     pub client: ClientSettings,
+    pub helm: HelmSettings,
     pub render_directory: Option<PathBuf>,
     pub always_render: bool,
     /// The program asked for client-side apply, which overwrites other managers' fields.
@@ -58,6 +60,7 @@ impl Settings {
             namespace: non_empty(reader.text("namespace")),
             cluster_identifier: non_empty(reader.text("clusterIdentifier")),
             client,
+            helm: reader.helm()?,
             render_directory: non_empty(reader.text("renderYamlToDirectory")).map(PathBuf::from),
             always_render: reader.flag("alwaysRender", "")? == Some(true),
             client_side: reader.flag("enableServerSideApply", "PULUMI_K8S_ENABLE_SERVER_SIDE_APPLY")? == Some(false),
@@ -124,6 +127,24 @@ impl<E: Fn(&str) -> Option<String>> Reader<E> {
 
     fn is_on(&mut self, key: &str, variable: &str) -> Result<bool, ProviderError> {
         Ok(self.flag(key, variable)? == Some(true))
+    }
+
+    fn helm(&mut self) -> Result<HelmSettings, ProviderError> {
+        let given: serde_json::Map<_, _> =
+            serde_json::from_str(self.text("helmReleaseSettings").as_deref().unwrap_or("{}"))
+                .map_err(|error| ProviderError::rejected(format!("`helmReleaseSettings` is not an object: {error}")))?;
+        let text = |key: &str, variable: &str| {
+            let given = given.get(key).and_then(|value| value.as_str()).map(str::to_owned);
+            given.or_else(|| (self.environment)(variable)).filter(|text| !text.is_empty())
+        };
+        let path = |key, variable| text(key, variable).map(PathBuf::from);
+        Ok(HelmSettings {
+            driver: text("driver", "PULUMI_K8S_HELM_DRIVER"),
+            plugins: path("pluginsPath", "PULUMI_K8S_HELM_PLUGINS_PATH"),
+            registry_config: path("registryConfigPath", "PULUMI_K8S_HELM_REGISTRY_CONFIG_PATH"),
+            repository_config: path("repositoryConfigPath", "PULUMI_K8S_HELM_REPOSITORY_CONFIG_PATH"),
+            repository_cache: path("repositoryCache", "PULUMI_K8S_HELM_REPOSITORY_CACHE"),
+        })
     }
 
     fn client(&mut self) -> Result<ClientSettings, ProviderError> {

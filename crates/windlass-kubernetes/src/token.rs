@@ -14,7 +14,9 @@ impl<'a> Token<'a> {
         let token = urn.type_token();
         let parts = token.strip_prefix("kubernetes:").and_then(|rest| rest.rsplit_once(':'));
         match parts {
-            Some(("helm.sh/v3", "Release")) => Err(ProviderError::rejected(format!("{token} is not supported yet"))),
+            Some(("helm.sh/v3", "Release")) => Err(ProviderError::rejected(
+                "a Release needs a cluster, so it cannot go with `renderYamlToDirectory`; use a helm.sh/v4 Chart",
+            )),
             Some((api_version, kind)) => Ok(Self { api_version: spelled_out(api_version), kind }),
             None => {
                 Err(ProviderError::rejected(format!("`{token}` is not of the form kubernetes:<apiVersion>:<Kind>")))

@@ -57,7 +57,7 @@ pub struct Runner<'a> {
     pub companion: Option<Arc<dyn Program>>,
     pub other_stacks: Option<Arc<OtherStacks>>,
     config: Config,
-    surroundings: Surroundings,
+    pub surroundings: Surroundings,
     /// `None` if the state is a throwaway one.
     workspace: Option<&'a Workspace>,
     args: &'a RunArgs,

@@ -20,9 +20,11 @@ use windlass_kube::Cluster;
 use windlass_model::{Map, Urn, Value, reference};
 
 use crate::scopes::Definitions;
-pub use arguments::Arguments;
-use children::{Brood, Member};
-pub use secrecy::RenderedSecrets;
+pub use arguments::{Arguments, members};
+use children::Brood;
+pub use children::Member;
+pub use secrecy::{RenderedSecrets, carry, with_decoys};
+pub use values::gather;
 
 type Result<T, E = ProviderError> = std::result::Result<T, E>;
 

@@ -64,7 +64,7 @@ impl Live {
         let same = match &actual {
             _ if rendered => false,
             Some(actual) if is_verified(recorded) => actual == recorded,
-            _ => session.holds_any(resources).await?,
+            _ => self.is_witnessed(&session, resources).await?,
         };
         if !same && !may_switch && !rendered {
             return Ok(Contact::Refused(refusal(sample, recorded, session.cluster.server(), actual.as_deref())));
@@ -102,7 +102,7 @@ impl Session {
 
     /// A UID is unique in the world, so one object of ours proves the cluster. If none is sure to exist, as after an
     /// interrupted first create or last delete, all that is left to go by is the address.
-    async fn holds_any(&self, resources: &[Arc<Resource>]) -> Result<bool, Error> {
+    pub(super) async fn holds_any(&self, resources: &[Arc<Resource>]) -> Result<bool, Error> {
         let may_be_gone = |resource: &Resource| matches!(resource.stage, Stage::Deleting | Stage::Deleted);
         let written = resources.iter().filter(|resource| home_of(resource).is_some());
         let mut witnesses: Vec<_> = written.filter_map(|it| Some((it, metadata_text(&it.outputs, "uid")?))).collect();

@@ -10,6 +10,7 @@ mod observe;
 mod prefetch;
 mod read;
 mod rehearse;
+mod release;
 mod remove;
 mod successor;
 mod write;
@@ -34,6 +35,7 @@ pub use identity::Contact;
 use crate::annotations::Annotations;
 use crate::components::Components;
 use crate::inputs::{metadata_text, text};
+use crate::release::{Releases, is_release};
 use crate::scopes::Definitions;
 use crate::settings::Settings;
 use crate::token::is_patch;
@@ -49,7 +51,8 @@ pub struct Live {
     /// The stack's field manager.
     manager: String,
     definitions: Arc<Definitions>,
-    components: Components,
+    components: Arc<Components>,
+    releases: Releases,
     prefetch: Prefetch,
     said_validation_is_skipped: AtomicBool,
 }
@@ -70,6 +73,7 @@ impl Live {
         components: Components,
         request: &StartRequest<'_>,
     ) -> Self {
+        let components = Arc::new(components);
         let stack_id: String = request.lineage.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         Self {
             cluster,
@@ -79,6 +83,7 @@ impl Live {
             preview: request.preview,
             manager: format!("windlass-{stack_id}"),
             definitions: components.definitions.clone(),
+            releases: Releases::new(components.clone()),
             components,
             prefetch: Prefetch::new(request.resources),
             said_validation_is_skipped: AtomicBool::new(false),
@@ -157,26 +162,44 @@ impl Provider for Live {
         inputs: Map,
         reporter: &Reporter,
     ) -> Result<Checked, ProviderError> {
+        if is_release(urn) {
+            return self.check_release(urn, old, inputs, reporter).await;
+        }
         self.check_inputs(urn, old, inputs, reporter).await
     }
 
     async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if is_release(&resource.urn) {
+            return self.releases_for(resource).await?.observe(resource).await;
+        }
         self.observe_object(resource).await
     }
 
     async fn diff(&self, transition: Transition<'_>, reporter: &Reporter) -> Result<Diff, ProviderError> {
+        if is_release(&transition.old.urn) {
+            return self.releases_for(transition.old).await?.diff(transition, reporter).await;
+        }
         self.rehearse_update(transition, reporter).await
     }
 
     async fn preview_create(&self, new: &Resource, replacing: bool, reporter: &Reporter) -> Result<Map, ProviderError> {
+        if is_release(&new.urn) {
+            return self.releases_for(new).await?.preview_create(new, replacing, reporter).await;
+        }
         self.rehearse_create(new, replacing, reporter).await
     }
 
     async fn create(&self, new: &Resource, dependencies: &[Arc<Resource>]) -> Result<Written, ProviderError> {
+        if is_release(&new.urn) {
+            return self.releases_for(new).await?.create(new).await;
+        }
         self.create_object(new, dependencies).await
     }
 
     async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
+        if is_release(&transition.old.urn) {
+            return self.releases_for(transition.old).await?.update(transition).await;
+        }
         self.update_object(transition).await
     }
 
@@ -185,10 +208,20 @@ impl Provider for Live {
     }
 
     async fn take_over(&self, resource: &Resource) -> Result<Option<Map>, ProviderError> {
+        if is_release(&resource.urn) {
+            return self.releases_for(resource).await?.with_digest(resource).await;
+        }
         self.take_over_object(resource).await
     }
 
     async fn await_ready(&self, resource: &Resource, created: bool, reporter: &Reporter) -> Result<Map, NotReady> {
+        if is_release(&resource.urn) {
+            let releases = self
+                .releases_for(resource)
+                .await
+                .map_err(|error| NotReady { message: error.message, outputs: None })?;
+            return releases.await_ready(resource).await;
+        }
         let Resource { inputs, outputs: recorded, options, .. } = resource;
         let Some(criteria) = self.criteria(inputs) else { return Ok(recorded.clone()) };
         let failed = |message| NotReady { message, outputs: None };
@@ -208,6 +241,9 @@ impl Provider for Live {
     }
 
     async fn delete(&self, resource: &Resource) -> Result<Deletion, ProviderError> {
+        if is_release(&resource.urn) {
+            return self.releases_for(resource).await?.delete(resource).await;
+        }
         self.delete_object(resource).await
     }
 
@@ -220,10 +256,16 @@ impl Provider for Live {
     }
 
     async fn recover(&self, intent: &Resource) -> Result<Option<Written>, ProviderError> {
+        if is_release(&intent.urn) {
+            return self.releases_for(intent).await?.recover(intent).await;
+        }
         self.find_own(intent).await
     }
 
     async fn read(&self, urn: &Urn, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
+        if is_release(urn) {
+            return self.read_release(id, declared).await;
+        }
         self.read_by_id(urn, id, declared).await
     }
 

@@ -9,6 +9,7 @@ use windlass_engine::{Operation, Program};
 use windlass_kubernetes::pinned_namespace;
 use windlass_programs::{Manifests, YamlProgram};
 use windlass_pulumi::SdkProgram;
+use windlass_pulumi::plugin::Surroundings;
 use windlass_sandbox::Version;
 use windlass_state::{Backend, StackName};
 
@@ -200,6 +201,7 @@ async fn rehearse(
     // A rehearsal needs no real backend, unless its program reads another stack.
     runner.other_stacks = OtherStacks::new(&workspace, &runner.stack, console).ok();
     runner.redirect = Some(sandbox.kubeconfig());
+    runner.surroundings = workspace.project_of(&runner.stack).map(Surroundings::of).unwrap_or_default();
     runner.run(source.into_update(Some(&sandbox.kubeconfig())), stages).await?;
     sandbox.stop();
     display::print_note("The rehearsal succeeded. The sandbox and its state are gone.");

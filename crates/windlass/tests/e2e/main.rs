@@ -18,6 +18,7 @@ mod plugins;
 mod programs;
 mod provider;
 mod pulumi_yaml;
+mod release;
 mod resilience;
 mod rig_tests;
 mod safety;

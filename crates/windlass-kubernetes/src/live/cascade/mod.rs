@@ -4,6 +4,8 @@ mod stack;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use futures::future::try_join_all;
 use serde_json::Value as Json;
 use windlass_engine::{Cascade, Doomed, ProviderError, Review};
@@ -13,11 +15,22 @@ use windlass_model::Resource;
 
 use super::failure::read_failed;
 use super::{Live, is_terminating, uid_of};
+use crate::inputs::object_key;
+use crate::release::is_release;
 use stack::{Stack, kind_of};
 
 impl Live {
     pub(super) async fn review_cascades(&self, review: Review<'_>) -> Result<Vec<Cascade>, ProviderError> {
-        let risky: Vec<_> = review.doomed.iter().filter(|doomed| is_risky(doomed)).collect();
+        let doomed_releases: Vec<_> =
+            review.doomed.iter().map(|it| it.resource.clone()).filter(|it| is_release(&it.urn)).collect();
+        let uninstalled =
+            if doomed_releases.is_empty() { Vec::new() } else { self.release_contents(&doomed_releases).await? };
+        let released: Vec<_> = uninstalled
+            .iter()
+            .flat_map(|it| it.deleted())
+            .map(|resource| Doomed { resource, replaced: false })
+            .collect();
+        let risky: Vec<_> = review.doomed.iter().chain(&released).filter(|doomed| is_risky(doomed)).collect();
         if risky.is_empty() {
             return Ok(Vec::new());
         }
@@ -33,8 +46,9 @@ impl Live {
         };
         let findings = try_join_all(risky.iter().map(|doomed| inspect(doomed))).await?;
 
-        let stack = Stack::new(&session.identity, &self.manager, review.stack, review.leaving, review.destroying);
         let objects: Vec<&Object> = findings.iter().flat_map(Finding::objects).collect();
+        let [all, leaving] = self.with_released_objects(review, &session.identity, &objects).await?;
+        let stack = Stack::new(&session.identity, &self.manager, &all, &leaving, review.destroying);
         let lineage = surveyor.trace(&objects, &stack).await;
         let cascades = risky.iter().zip(&findings).map(|(doomed, finding)| {
             let Losses { needs_consent, incidental } = match finding {
@@ -44,6 +58,26 @@ impl Live {
             Cascade { urn: doomed.resource.urn.clone(), needs_consent, incidental }
         });
         Ok(cascades.filter(|cascade| !(cascade.needs_consent.is_empty() && cascade.incidental.is_empty())).collect())
+    }
+
+    /// The stack and what leaves it, each with those of the `found` objects that its releases hold.
+    async fn with_released_objects(
+        &self,
+        review: Review<'_>,
+        cluster: &str,
+        found: &[&Object],
+    ) -> Result<[Vec<Arc<Resource>>; 2], ProviderError> {
+        let key = |it: &Object| object_key(cluster, &it.kind, it.metadata.namespace.as_deref(), &it.metadata.name);
+        let live = found.iter().map(|object| (key(object), object.metadata.uid.as_str())).collect();
+        let (mut all, mut leaving) = (review.stack.to_vec(), review.leaving.to_vec());
+        for contents in self.release_contents(review.stack).await? {
+            let objects = contents.among(&live);
+            if contents.is_among(review.leaving) {
+                leaving.extend(objects.iter().filter(|object| !object.options.retain_on_delete).cloned());
+            }
+            all.extend(objects);
+        }
+        Ok([all, leaving])
     }
 }
 
