@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
 use crate::chart_values::ChartValues;
-use crate::commands::{config, deploy, import, install, login, plugin, render, sandbox, stack, state};
+use crate::commands::{config, deploy, import, install, login, plugin, render, sandbox, stack, state, terraform};
 use crate::env_vars;
 
 #[derive(Parser)]
@@ -59,6 +59,8 @@ pub enum Command {
     Plugin(plugin::Args),
     /// Run a local Kubernetes control plane with a simulated node
     Sandbox(sandbox::Args),
+    /// Use Windlass as the Kubernetes provider of Terraform or OpenTofu
+    Terraform(terraform::Args),
     /// Print the version
     Version,
 }

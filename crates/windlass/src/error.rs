@@ -52,6 +52,8 @@ pub enum Error {
     Secret(#[from] SecretError),
     #[error(transparent)]
     Sandbox(#[from] sandbox::Error),
+    #[error(transparent)]
+    Provider(#[from] windlass_terraform::ServeError),
 }
 
 impl Error {

@@ -38,6 +38,11 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Error> {
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    if windlass_terraform::is_plugin_process() {
+        return commands::terraform::serve();
+    }
     let cli = compat::parse()?;
     match cli.color {
         Color::Auto => ColorChoice::Auto,
@@ -48,8 +53,6 @@ fn run() -> Result<(), Error> {
     if let Some(folder) = &cli.cwd {
         env::set_current_dir(folder).cannot(format!("enter {}", folder.display()))?;
     }
-    // It fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
 
     let console = Console::new(cli.non_interactive);
     match cli.command {
@@ -67,15 +70,22 @@ fn run() -> Result<(), Error> {
         Command::Install(args) => block_on(commands::install::run(args)),
         Command::Plugin(args) => block_on(commands::plugin::run(args, &console)),
         Command::Sandbox(args) => Ok(commands::sandbox::run(args)?),
+        Command::Terraform(args) => commands::terraform::run(args),
         Command::Version => stdio::write_line(concat!("v", env!("CARGO_PKG_VERSION"))),
     }
 }
 
 fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    run_to_end(async {
+        interrupt::listen().cannot("listen for signals")?;
+        command.await
+    })
+}
+
+fn run_to_end(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().thread_stack_size(THREAD_STACK_BYTES).enable_all().build();
     let runtime = runtime.cannot("start threads")?;
-    runtime.block_on(async { interrupt::listen() }).cannot("listen for signals")?;
     let result = runtime.block_on(command);
     // Dropping the tasks ends their child processes, but a credential plugin that hangs must not keep us.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

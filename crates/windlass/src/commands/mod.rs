@@ -8,3 +8,4 @@ pub mod render;
 pub mod sandbox;
 pub mod stack;
 pub mod state;
+pub mod terraform;

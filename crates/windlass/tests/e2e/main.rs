@@ -26,3 +26,4 @@ mod sandbox;
 mod sdk;
 mod state_edits;
 mod switching;
+mod terraform;
