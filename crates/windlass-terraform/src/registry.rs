@@ -42,6 +42,7 @@ impl<T: ?Sized> Entry<T> {
 impl Registry {
     pub fn complete() -> Self {
         let mut registry = Self::default();
+        crate::untyped::register(&mut registry);
         crate::typed::register(&mut registry);
         registry
     }

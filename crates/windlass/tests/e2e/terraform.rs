@@ -9,6 +9,7 @@
 
 mod provider;
 
+use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -138,6 +139,14 @@ impl Project {
     pub fn output(&self, name: &str) -> Value {
         self.state()["outputs"][name]["value"].take()
     }
+}
+
+/// A `kubernetes_manifest` for `object`, whose strings may interpolate. `settings` go in its block as they are.
+fn manifest(name: &str, namespace: impl Display, mut object: Value, settings: &str) -> String {
+    if !matches!(object["kind"].as_str(), Some("CustomResourceDefinition" | "Namespace")) {
+        object["metadata"]["namespace"] = namespace.to_string().into();
+    }
+    format!("resource \"kubernetes_manifest\" \"{name}\" {{\n  manifest = {object}\n  {settings}\n}}\n")
 }
 
 /// Diagnostics are wrapped at a fixed width, so each line that is not indented is joined to the one before it.
