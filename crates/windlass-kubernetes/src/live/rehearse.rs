@@ -76,7 +76,15 @@ impl Live {
             && comparison.immutable.is_empty()
             && !is_replaced_anyway(transition, &comparison);
         let retargeted = is_patch(&new.urn, &new.inputs) && !comparison.diff.replace.is_empty();
-        let misleading = retargeted || hides_removal(transition, &self.manager_for(new, Some(old)));
+        let hidden = hides_removal(transition, &self.manager_for(new, Some(old)));
+        if hidden && self.preview {
+            // The table cannot tell Pulumi's spelling from a change, so only the update's dry run may decide to replace.
+            let suspects = std::mem::take(&mut comparison.immutable.surely);
+            comparison.immutable.perhaps.extend(suspects);
+        } else if hidden {
+            self.take_over_object(old).await?;
+        }
+        let misleading = retargeted || (hidden && self.preview);
         let (diff, answer) = if live.is_none() || plain_edit || misleading || !self.is_rehearsable(session, new).await?
         {
             (comparison.by_table(), None)

@@ -51,6 +51,17 @@ impl Deployed {
         run(&self.workspace, line)
     }
 
+    /// Makes the checkpoint what Pulumi leaves if it is killed while it waits for a new object.
+    fn interrupt_creation_of(&self, token: &str) {
+        let mut state: Value = serde_json::from_slice(&std::fs::read(&self.checkpoint).unwrap()).unwrap();
+        let deployment = &mut state["checkpoint"]["latest"];
+        let resources = deployment["resources"].as_array_mut().unwrap();
+        let mut resource = resources.remove(resources.iter().position(|it| it["type"] == token).unwrap());
+        (resource["id"], resource["outputs"]) = (Value::Null, Value::Null);
+        deployment["pending_operations"] = json!([{"type": "creating", "resource": resource}]);
+        std::fs::write(&self.checkpoint, state.to_string()).unwrap();
+    }
+
     /// The objects of the two sites, one for each way in which Pulumi applies.
     fn sites(&self, kind: &str) -> [Value; 2] {
         ["web", "old"].map(|name| self.namespace.get(kind, name))
@@ -132,6 +143,24 @@ fn a_migrated_stack_is_unchanged_and_its_first_update_takes_over_the_fields() {
     assert_eq!(service["outputs"]["__inputs"], service["inputs"]);
     assert!(service["outputs"]["__fieldManager"].as_str().unwrap().starts_with("windlass-"));
     assert!(!export.to_string().contains("imported:") && !export.to_string().contains("__inherited"));
+}
+
+#[test]
+fn the_first_update_may_change_the_objects_and_the_sdk_and_sees_earlier_drift() {
+    let mut stack = Deployed::by_pulumi(|text| text.replace("4_34_2", "4_18_1").replace("4.34.2", "4.18.1"));
+    let uids = |stack: &Deployed| stack.sites("Deployment").map(|it| it["metadata"]["uid"].clone());
+    let before = uids(&stack);
+    stack.interrupt_creation_of("kubernetes:apps/v1:StatefulSet");
+    stack.run("stack migrate dev").success().says("was interrupted while creating");
+    let label = |value| json!({"metadata": {"labels": {"early": value}}});
+    stack.namespace.patch_as("kubectl-edit", "Service", "web", label(json!("edited")));
+    stack.run("refresh --preview-only").success().says("metadata.labels.early").says("kubectl-edit");
+    stack.namespace.patch_as("kubectl-edit", "Service", "web", label(Value::Null));
+
+    stack.workspace.set_env("RELEASE", "3");
+    stack.run("up --yes").success().never_says("+-").never_says("created");
+    stack.assert_third_release();
+    assert_eq!((uids(&stack), stack.namespace.names("StatefulSet").len()), (before, 1));
 }
 
 #[test]
