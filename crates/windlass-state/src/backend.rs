@@ -11,8 +11,10 @@ use windlass_model::{Resource, Snapshot};
 
 use crate::format::Stored;
 use crate::lock::Lock;
+use crate::rename::Renaming;
 use crate::stack::{Medium, Stack};
 use crate::storage::{self, Disk, HEAD, disk};
+use crate::tags::{self, Tags};
 use crate::writer::Writer;
 use crate::{
     Error, Keyring, Origin, RemoteOptions, Restored, Sealed, StackName, StackStore, Update, export, history, name,
@@ -171,6 +173,40 @@ impl Backend {
     /// Deletes the stack and its history. One that has resources, or is damaged, needs `force`.
     pub async fn remove(&self, name: &StackName, force: bool, lock_wait: Duration) -> Result<(), Error> {
         self.locked(name, lock_wait, move |stack, lock| remove(&stack, lock, force)).await
+    }
+
+    /// Locks a stack to give it another name. One whose renaming was cut short can be given only that name.
+    pub async fn begin_rename(
+        &self,
+        name: &StackName,
+        new_name: &StackName,
+        keyring: &Keyring,
+        lock_wait: Duration,
+    ) -> Result<Renaming, Error> {
+        let (target, keyring) = (self.stack(new_name)?, keyring.clone());
+        self.locked(name, lock_wait, move |stack, lock| Renaming::begin(stack, lock, target, keyring)).await
+    }
+
+    /// Asks the run that holds the stack's lock to stop, and waits for that. Returns who it was, if anyone.
+    pub async fn cancel(&self, name: &StackName, patience: Duration) -> Result<Option<String>, Error> {
+        let stack = self.stack(name)?;
+        spawn_blocking(move || stack.cancel(patience)).await?
+    }
+
+    pub fn tags(&self, name: &StackName) -> Result<Tags, Error> {
+        let stack = self.stack(name)?;
+        tags::read(&stack, &stack.head()?.0.lineage)
+    }
+
+    /// `None` removes the tag.
+    pub async fn set_tag(
+        &self,
+        name: &StackName,
+        tag: String,
+        value: Option<String>,
+        lock_wait: Duration,
+    ) -> Result<(), Error> {
+        self.locked(name, lock_wait, move |stack, _lock| tags::set(&stack, tag, value)).await
     }
 
     async fn locked<T: Send + 'static>(

@@ -37,6 +37,15 @@ pub enum Error {
     LockedByPulumi(String),
     #[error("{place}: {cause}")]
     Checkpoint { place: String, cause: ImportError },
+    #[error(
+        "the renaming of stack '{}' was cut short; finish it with `windlass stack rename organization/{}/{} --stack {}`",
+        .from.stack(), .to.project(), .to.stack(), .from.stack()
+    )]
+    HalfRenamed { from: StackName, to: StackName },
+    #[error("{holder}, was asked to stop and has not yet done so")]
+    StillRunning { holder: String },
+    #[error("the stack's tags are damaged: {file}: {cause}; delete that file to start with none")]
+    DamagedTags { file: String, cause: String },
     #[error("this run has lost the stack's lock: {0}; the next run settles whatever it had begun")]
     LockLost(&'static str),
     #[error(

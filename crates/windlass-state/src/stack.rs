@@ -12,6 +12,7 @@ use crate::lock::Lock;
 use crate::lock::file::{self, FileLock};
 use crate::lock::lease::{self, Lease};
 use crate::storage::{Disk, HEAD, LOCK, Storage, Version, disk, in_parallel, stem};
+use crate::tags::TAGS;
 use crate::{Error, RemoteOptions, StackName};
 
 pub(crate) const SNAPSHOT: &str = "snapshot";
@@ -249,8 +250,16 @@ impl Stack {
             match FileLock::acquire(&path) {
                 Err(Error::Locked { .. }) if !left.is_zero() => thread::sleep(left.min(LOCK_POLL)),
                 Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => return Err(self.not_found()),
-                result => return result.map(|_held| Lock::File { _held }),
+                result => return result.map(Lock::File),
             }
+        }
+    }
+
+    /// Asks the lock's holder to stop, and waits until it has. Returns who that was.
+    pub fn cancel(&self, patience: Duration) -> Result<Option<String>, Error> {
+        match &self.medium {
+            Medium::Disk(disk) => file::cancel(&disk.folder(&self.name).join(LOCK), patience),
+            Medium::Remote(storage, _) => lease::cancel(&**storage, &self.name, patience),
         }
     }
 
@@ -267,7 +276,7 @@ impl Stack {
             Medium::Disk(disk) => return disk.erase(&self.name),
             Medium::Remote(storage, _) => &**storage,
         };
-        let files = self.data_files(&[])?;
+        let files = [self.data_files(&[])?, vec![TAGS.to_owned()]].concat();
         let tombstone = Head { nonce: random_id(), removed: true, ..Head::default() };
         lock.check()?;
         let written = storage.put_own(&self.name, HEAD, &tombstone.encode()?, version)?;

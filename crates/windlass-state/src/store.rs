@@ -11,14 +11,19 @@ use windlass_model::{Record, Snapshot};
 
 use crate::format::Head;
 use crate::writer::Writer;
-use crate::{Deployment, Ending, Error, Keyring, Origin};
+use crate::{CancelProbe, Deployment, Ending, Error, Keyring, Origin};
 
 /// Holds the stack's lock until it is dropped.
-pub struct StackStore(Arc<Mutex<Writer>>);
+pub struct StackStore(Arc<Mutex<Writer>>, CancelProbe);
 
 impl StackStore {
     pub(crate) fn new(writer: Writer) -> Self {
-        Self(Arc::new(Mutex::new(writer)))
+        let probe = writer.lock.cancel_probe();
+        Self(Arc::new(Mutex::new(writer)), probe)
+    }
+
+    pub fn cancel_probe(&self) -> CancelProbe {
+        Arc::clone(&self.1)
     }
 
     /// Gets the key for this stack's secrets now, so that no prompt or failure comes in the middle of a run.

@@ -9,7 +9,7 @@ use crate::format::{Encoder, Head, StoredConfig};
 use crate::lock::{Holder, Lock};
 use crate::stack::{CONFIG, JOURNAL, SNAPSHOT, Stack, Tail, new_file, random_id};
 use crate::storage::{HEAD, Version};
-use crate::{Deployment, Ending, Error, Keyring, Origin, Update, history};
+use crate::{Deployment, Ending, Error, Keyring, Origin, Update, history, rename};
 
 pub(crate) const KEPT_SNAPSHOTS: usize = 20;
 pub(crate) const KEPT_UPDATES: usize = 100;
@@ -27,7 +27,7 @@ pub(crate) struct Writer {
     tail: Option<Tail>,
     /// A write failed, so the files may be behind the encoder. Only a new snapshot brings them together.
     diverged: bool,
-    lock: Lock,
+    pub lock: Lock,
 }
 
 impl Writer {
@@ -46,6 +46,9 @@ impl Writer {
     /// Reads the stack, and completes whatever the last writer left open.
     pub fn open(stack: Stack, lock: Lock, keyring: Keyring, salt: Option<String>) -> Result<(Snapshot, Self), Error> {
         let (mut head, version) = stack.head()?;
+        if let Some(to) = rename::destination(&head) {
+            return Err(Error::HalfRenamed { from: stack.name, to });
+        }
         if let Some(journal) = &head.journal {
             head.seals.extend(stack.seal(journal)?);
         }
@@ -174,6 +177,10 @@ impl Writer {
         self.publish(head)?;
         let _ = self.stack.delete(&unused);
         Ok(())
+    }
+
+    pub fn erase(self) -> Result<(), Error> {
+        self.stack.erase(self.lock, self.version.as_ref())
     }
 
     fn is_journal(&self, file: &String) -> bool {

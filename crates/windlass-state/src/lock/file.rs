@@ -3,11 +3,12 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::Holder;
+use super::{CANCEL_POLL, CancelProbe, Holder};
 use crate::Error;
 use crate::error::IoContext;
 use crate::storage::disk;
@@ -16,8 +17,16 @@ use crate::storage::disk;
 const SETTLE_ATTEMPTS: u32 = 100;
 const SETTLE_PAUSE: Duration = Duration::from_millis(5);
 
+/// Beside the lock, for as long as someone waits for its holder to stop.
+const CANCEL: &str = "cancel";
+
 /// The file is closed on exec, so children do not keep the lock alive.
-pub(crate) struct FileLock(File);
+pub(crate) struct FileLock {
+    file: File,
+    /// What we write into the file, and what a request to stop quotes.
+    signature: Vec<u8>,
+    request: PathBuf,
+}
 
 impl FileLock {
     /// Takes the lock, or fails with [`Error::Locked`].
@@ -25,7 +34,8 @@ impl FileLock {
         for _ in 0..SETTLE_ATTEMPTS {
             let file = disk::private().create(true).truncate(false).open(path).cannot("open", path)?;
             if taken(file.try_lock(), path)? {
-                let lock = Self(file);
+                let signature = serde_json::to_vec(&Holder::this_process())?;
+                let lock = Self { file, signature, request: path.with_file_name(CANCEL) };
                 if lock.is_at(path)? {
                     lock.sign();
                     return Ok(lock);
@@ -42,23 +52,27 @@ impl FileLock {
     }
 
     fn is_at(&self, path: &Path) -> Result<bool, Error> {
-        let ours = self.0.metadata().cannot("read", path)?;
+        let ours = self.file.metadata().cannot("read", path)?;
         let there = disk::if_present(fs::metadata(path)).cannot("read", path)?;
         Ok(there.is_some_and(|there| (there.dev(), there.ino()) == (ours.dev(), ours.ino())))
     }
 
     /// Failure is ignored: on a full disk, removing a stack must still work.
     fn sign(&self) {
-        let holder = serde_json::to_vec(&Holder::this_process()).unwrap_or_default();
-        let _ = self.0.set_len(0).and_then(|()| (&self.0).write_all(&holder));
+        let _ = self.file.set_len(0).and_then(|()| (&self.file).write_all(&self.signature));
+    }
+
+    pub fn cancel_probe(&self) -> CancelProbe {
+        let (request, signature) = (self.request.clone(), self.signature.clone());
+        Arc::new(move || fs::read(&request).is_ok_and(|quoted| quoted == signature))
     }
 }
 
 impl Drop for FileLock {
     fn drop(&mut self) {
-        let _ = self.0.set_len(0);
+        let _ = self.file.set_len(0);
         // Closing is not enough while a child that was just forked still shares the descriptor.
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }
 
@@ -70,6 +84,30 @@ pub(crate) fn is_held(path: &Path) -> Result<bool, Error> {
         file.unlock().cannot("unlock", path)?;
     }
     Ok(!free)
+}
+
+/// A file carries the request, and not a signal: the holder may be another user, or in another container.
+pub(crate) fn cancel(path: &Path, patience: Duration) -> Result<Option<String>, Error> {
+    let (started, request) = (Instant::now(), path.with_file_name(CANCEL));
+    let mut asked: Option<(Vec<u8>, String)> = None;
+    while is_held(path)? {
+        let signature = fs::read(path).unwrap_or_default();
+        match (&asked, serde_json::from_slice::<Holder>(&signature)) {
+            (Some((known, _)), Ok(_)) if *known != signature => break,
+            (None, Ok(holder)) => {
+                let file = disk::private().create(true).truncate(true).open(&request);
+                file.and_then(|mut file| file.write_all(&signature)).cannot("write", &request)?;
+                asked = Some((signature, holder.to_string()));
+            }
+            _ if started.elapsed() > patience => {
+                let holder = asked.map_or("a process that has not named itself".to_owned(), |(_, holder)| holder);
+                return Err(Error::StillRunning { holder });
+            }
+            _ => thread::sleep(CANCEL_POLL),
+        }
+    }
+    let _ = fs::remove_file(request);
+    Ok(asked.map(|(_, holder)| holder))
 }
 
 fn taken(attempt: Result<(), TryLockError>, path: &Path) -> Result<bool, Error> {

@@ -3,6 +3,7 @@
 //! No two clocks are compared. A contender takes a lease that it has itself watched stand still for a whole period, and
 //! the holder stops trusting its lease a little before a period has passed since it *sent* its last good renewal.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Holder;
+use super::{CANCEL_POLL, CancelProbe, Holder};
 use crate::stack::random_id;
 use crate::storage::{LOCK, Object, Storage, Version};
 use crate::{Error, RemoteOptions, StackName};
@@ -33,6 +34,9 @@ pub(crate) struct Claim {
     pub renewed: Timestamp,
     /// Makes each write differ from the last, whatever the clock does.
     writes: u64,
+    /// Set by `cancel`. The holder finds it when its next renewal conflicts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cancelled: bool,
 }
 
 impl Claim {
@@ -44,6 +48,7 @@ impl Claim {
 pub(crate) struct Lease {
     standing: Arc<Mutex<Standing>>,
     trusted_for: Duration,
+    cancelled: Arc<AtomicBool>,
     stop: Sender<()>,
     /// Disconnects once the lease is released. The mutex only makes it `Sync`.
     released: Mutex<Receiver<()>>,
@@ -71,8 +76,15 @@ impl Lease {
         wait: Duration,
     ) -> Result<Self, Error> {
         let (started, period) = (Instant::now(), options.lease);
-        let claim = Claim { holder: None, token: random_id(), period, renewed: Timestamp::now(), writes: 0 };
-        let mut keeper = Keeper { storage: Arc::clone(storage), stack: stack.clone(), claim, version: None };
+        let claim =
+            Claim { holder: None, token: random_id(), period, renewed: Timestamp::now(), writes: 0, cancelled: false };
+        let mut keeper = Keeper {
+            storage: Arc::clone(storage),
+            stack: stack.clone(),
+            claim,
+            version: None,
+            cancelled: Arc::default(),
+        };
         let mut watched: Option<(Version, Instant)> = None;
         loop {
             let found = storage.get(stack, LOCK)?;
@@ -99,6 +111,11 @@ impl Lease {
                 return Ok(keeper.start(sent));
             }
         }
+    }
+
+    pub fn cancel_probe(&self) -> CancelProbe {
+        let cancelled = Arc::clone(&self.cancelled);
+        Arc::new(move || cancelled.load(Ordering::SeqCst))
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -136,6 +153,33 @@ pub(crate) fn seems_held(storage: &dyn Storage, stack: &StackName) -> Result<boo
     Ok(claim.is_some_and(|claim| claim.holder.is_some() && is_fresh(&claim)))
 }
 
+/// Marks the lease, and waits until its holder releases it. One that stands still for a period is released here.
+pub(crate) fn cancel(storage: &dyn Storage, stack: &StackName, patience: Duration) -> Result<Option<String>, Error> {
+    let started = Instant::now();
+    let mut asked: Option<(String, String)> = None;
+    let mut watched: Option<(Version, Instant)> = None;
+    while let Some(found) = storage.get(stack, LOCK)?
+        && let Some(mut claim) = Claim::decode(&found.bytes)
+        && let Some(holder) = claim.holder.as_ref().map(Holder::to_string)
+        && asked.as_ref().is_none_or(|(token, _)| *token == claim.token)
+    {
+        watched.take_if(|(last, _)| *last != found.version);
+        let has_lapsed =
+            watched.get_or_insert_with(|| (found.version.clone(), Instant::now())).1.elapsed() > claim.period;
+        if asked.is_none() || has_lapsed {
+            claim.holder.take_if(|_| has_lapsed);
+            claim.cancelled = true;
+            let written = storage.put_own(stack, LOCK, &serde_json::to_vec(&claim)?, Some(&found.version))?;
+            asked = asked.or(written.map(|_| (claim.token, holder)));
+        } else if started.elapsed() > patience.saturating_add(claim.period) {
+            return Err(Error::StillRunning { holder });
+        } else {
+            thread::sleep(CANCEL_POLL);
+        }
+    }
+    Ok(asked.map(|(_, holder)| holder))
+}
+
 /// Clears away the released lock of a stack that is gone.
 pub(crate) fn discard_if_free(storage: &dyn Storage, stack: &StackName) -> Result<(), Error> {
     match storage.get(stack, LOCK)? {
@@ -150,6 +194,7 @@ struct Keeper {
     stack: StackName,
     claim: Claim,
     version: Option<Version>,
+    cancelled: Arc<AtomicBool>,
 }
 
 impl Keeper {
@@ -163,10 +208,14 @@ impl Keeper {
                 self.version = Some(version);
                 return Ok(true);
             }
-            // The conflict may be with a write of our own whose reply was lost.
+            // The conflict may be with a write of our own whose reply was lost, or with a request to stop.
             let is_ours = |found: &Object| Claim::decode(&found.bytes).is_some_and(|it| it.token == self.claim.token);
             match self.storage.get(&self.stack, LOCK)?.filter(is_ours) {
-                Some(found) if self.version.as_ref() != Some(&found.version) => self.version = Some(found.version),
+                Some(found) if self.version.as_ref() != Some(&found.version) => {
+                    self.cancelled
+                        .fetch_or(Claim::decode(&found.bytes).is_some_and(|it| it.cancelled), Ordering::SeqCst);
+                    self.version = Some(found.version);
+                }
                 _ => return Ok(false),
             }
         }
@@ -175,7 +224,7 @@ impl Keeper {
     fn start(mut self, sent: Standing) -> Lease {
         let (standing, period) = (Arc::new(Mutex::new(sent)), self.claim.period);
         let ((stop, stopped), (releasing, released)) = (mpsc::channel(), mpsc::channel());
-        let shared = Arc::clone(&standing);
+        let (shared, cancelled) = (Arc::clone(&standing), Arc::clone(&self.cancelled));
         thread::spawn(move || {
             let _releasing = releasing;
             while stopped.recv_timeout(period / RENEWALS_PER_PERIOD) == Err(RecvTimeoutError::Timeout) {
@@ -190,7 +239,7 @@ impl Keeper {
             self.claim.holder = None;
             let _ = self.write();
         });
-        Lease { standing, trusted_for: period.mul_f64(TRUSTED_SHARE), stop, released: Mutex::new(released) }
+        Lease { standing, cancelled, trusted_for: period.mul_f64(TRUSTED_SHARE), stop, released: Mutex::new(released) }
     }
 }
 

@@ -3,6 +3,8 @@
 pub(crate) mod file;
 pub(crate) mod lease;
 
+use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, process};
 
 use jiff::{SignedDuration, Timestamp};
@@ -11,9 +13,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
+/// How often `cancel` looks whether the holder has let go.
+const CANCEL_POLL: Duration = Duration::from_millis(200);
+
+/// Tells a lock's holder whether someone has asked it to stop. It sends no request, so it can be asked often.
+pub type CancelProbe = Arc<dyn Fn() -> bool + Send + Sync>;
+
 /// Released when it is dropped.
 pub(crate) enum Lock {
-    File { _held: file::FileLock },
+    File(file::FileLock),
     Lease(lease::Lease),
 }
 
@@ -21,8 +29,15 @@ impl Lock {
     /// Fails if another process may have taken the lock.
     pub fn check(&self) -> Result<(), Error> {
         match self {
-            Self::File { .. } => Ok(()),
+            Self::File(_) => Ok(()),
             Self::Lease(lease) => lease.check(),
+        }
+    }
+
+    pub fn cancel_probe(&self) -> CancelProbe {
+        match self {
+            Self::File(lock) => lock.cancel_probe(),
+            Self::Lease(lease) => lease.cancel_probe(),
         }
     }
 }
@@ -35,11 +50,16 @@ pub(crate) struct Holder {
     pub since: Timestamp,
 }
 
+/// The name that locks and the history know this user by.
+pub fn user_name() -> String {
+    let uid = getuid();
+    User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)
+}
+
 impl Holder {
     pub fn this_process() -> Self {
-        let uid = getuid();
         Self {
-            user: User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name),
+            user: user_name(),
             host: gethostname().map_or_else(|_| "an unknown host".into(), |host| host.to_string_lossy().into_owned()),
             pid: process::id(),
             since: Timestamp::now(),
