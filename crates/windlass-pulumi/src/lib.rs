@@ -1,5 +1,6 @@
 //! Pulumi's wire protocol, language launchers, and project and stack files.
 
+pub mod automation;
 mod error;
 mod language;
 mod monitor;

@@ -62,7 +62,7 @@ impl SdkProgram {
         let outcome_file = site.scratch().join("outcome");
         let voucher_file = site.scratch().join(VOUCHER_FILE);
         let signal_is_proof = matches!(ready, Ready::Go(_));
-        server.vouch_with(move || signal_is_proof || voucher_file.exists());
+        server.vouch_with(move || std::future::ready(signal_is_proof || voucher_file.exists()));
         let mut command = ready.command(&site)?;
         instruct(&mut command, &site, monitor, &server, &outcome_file);
         let status = site.status(command).await.map_err(|error| match error {

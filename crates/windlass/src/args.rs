@@ -6,9 +6,13 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use windlass_engine::{Selection, UrnPattern};
 
+use crate::automation::AutomationArgs;
 use crate::chart_values::ChartValues;
-use crate::commands::{config, deploy, import, install, login, plugin, render, sandbox, stack, state, terraform};
+use crate::commands::{
+    about, cancel, config, deploy, import, install, login, plugin, render, sandbox, stack, state, terraform,
+};
 use crate::env_vars;
+use crate::stack_config::ConfigArgs;
 
 #[derive(Parser)]
 #[command(name = "windlass", about, version)]
@@ -61,6 +65,12 @@ pub enum Command {
     Sandbox(sandbox::Args),
     /// Use Windlass as the Kubernetes provider of Terraform or OpenTofu
     Terraform(terraform::Args),
+    /// Stop the run that holds a stack's lock
+    Cancel(cancel::Args),
+    /// Print the user's name, as locks and the history show it
+    Whoami(about::WhoAmIArgs),
+    /// Describe this installation, its backend and the stack
+    About(about::Args),
     /// Print the version
     Version,
 }
@@ -126,6 +136,10 @@ pub struct RunArgs {
     pub run_program: bool,
     #[command(flatten)]
     pub selection: SelectionArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+    #[command(flatten)]
+    pub automation: AutomationArgs,
     /// A note for the stack's history
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,

@@ -38,49 +38,53 @@ const FLAGS: &[Lacking] = &[
     refused(EVERY_COMMAND, "fully-qualify-stack-names/Q", "`stack ls --all` prints full names"),
     harmless(
         RUNS,
-        "exec-kind= exec-agent= suppress-permalink? suppress-progress show-config show-reads urns \
+        "suppress-permalink? suppress-progress show-config show-reads urns \
          show-replacement-steps show-policy-remediations show-full-output skip-plugin-pre-install neo copilot \
          neo-task-on-failure skip-config-validation",
     ),
     harmless(&["refresh"], "skip-pending-creates clear-pending-creates"),
     harmless(&["stack rm"], "remove-backups"),
+    harmless(&["about"], "transitive/t"),
     harmless(&["stack init"], "yes/y"),
     harmless(&["config", "config get"], "open"),
+    harmless(&["plugin install"], "parallel="),
     harmless(&["install"], "parallel= reinstall no-plugins"),
-    refused(RUNS, "config/c= config-path config-file= secrets-provider=", "use the stack's own file and `config set`"),
     refused(RUNS, "policy-pack= policy-pack-config=", "Windlass does not run policy packs"),
     refused(RUNS, "plan= save-plan= strict", "Windlass has no saved plans"),
-    refused(RUNS, "client= event-log=", "Windlass does not serve the Automation API; `--json` prints events"),
     refused(RUNS, "ignore-protect", "run `windlass state unprotect` first"),
     refused(RUNS, "attach-debugger? remote import-file= import-pending-creates=", "run the command without it"),
-    refused(&["preview", "up", "refresh", "destroy", "import", "stack ls", "stack history"], "output=", "use `--json`"),
+    refused(RUNS, "override-env=", "Windlass does not read Pulumi ESC"),
+    refused(RUNS, "output=", "use `--json`"),
+    refused(&["stack ls", "stack history", "stack tag ls", "plugin ls", "whoami", "about"], "output=", "use `--json`"),
+    refused(&["stack"], "output=", "use `stack export`, or `stack output --json`"),
+    refused(&["plugin ls"], "project/p", "only a run finds out which plugins a program needs"),
     refused(
         &["import"],
         "file/f= from= parent= provider= properties= generate-resources=",
         "import one object at a time, or use the `import` option in the program",
     ),
-    refused(&["stack init"], "copy-config-from= teams= remote-config", "run the command without it"),
-    refused(&["stack ls"], "organization/o= tag/t=", "stacks have no organizations or tags"),
-    refused(&["stack output"], "shell", "use `--json`, or name one output"),
+    refused(&["stack init"], "teams= remote-config", "run the command without it"),
+    refused(&["stack ls"], "organization/o=", "a backend has only one organization"),
     refused(
         &["login"],
         "default-org= insecure interactive oidc-token= oidc-org= oidc-team= oidc-user= oidc-expiration=",
         "it is for Pulumi Cloud",
     ),
-    refused(&["config", "config get", "config set", "config rm"], "config-file=", "use the stack's own file"),
-    refused(&["config set"], "type=", "edit the stack's file"),
     refused(&["install"], "use-language-version-tools", "put the right Node or Python on PATH"),
 ];
 
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "about api cancel completion console convert deployment do env gen-completion insights logs neo \
-         new org package policy project schema template watch whoami",
+        "api completion console convert convert-trace deployment do env events gen-completion gen-markdown \
+         generate-cli-spec insights logs neo new org package policy project replay-events schema template view-trace watch",
     ),
-    ("stack", "drift get graph rename schedule tag unselect webhook"),
-    ("state", "edit move rename repair taint untaint upgrade"),
-    ("config", "copy cp env refresh remove-all rm-all set-all"),
+    ("stack", "drift get graph schedule webhook"),
+    ("state", "edit get move mv repair taint untaint upgrade"),
+    ("stack history", "events"),
+    ("config", "env"),
+    ("plugin", "run"),
+    ("about", "env"),
 ];
 
 /// Exits for `--help` and for arguments that Pulumi would not take either.
@@ -155,6 +159,10 @@ fn with_pulumi_forms(mut arg: Arg) -> Arg {
 fn check(matches: &ArgMatches, path: &str) -> Result<(), Error> {
     for (flag, refusal) in lacking_flags(path) {
         let name = flag.get_id().as_str();
+        // `whoami` has a `--verbose` of its own.
+        if name == "verbose" && matches.subcommand_name() == Some("whoami") {
+            continue;
+        }
         let is_switch = matches!(flag.get_action(), ArgAction::SetTrue);
         let is_given = if is_switch { matches.get_flag(name) } else { matches.contains_id(name) };
         match refusal.filter(|_| is_given) {
@@ -167,13 +175,7 @@ fn check(matches: &ArgMatches, path: &str) -> Result<(), Error> {
     if !lacking_commands(path).any(|lacking| lacking == name) {
         return check(matches, &join(path, name));
     }
-    let hint = match name {
-        "cancel" => {
-            "; a stack's lock ends with the process that holds it, or a remote one within seconds of it".to_owned()
-        }
-        _ => String::new(),
-    };
-    Err(Error::Usage(format!("Pulumi's `{}` command is not supported{hint}", join(path, name))))
+    Err(Error::Usage(format!("Pulumi's `{}` command is not supported", join(path, name))))
 }
 
 #[cfg(test)]

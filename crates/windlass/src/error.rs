@@ -39,6 +39,8 @@ pub enum Error {
     #[error(transparent)]
     Launch(#[from] windlass_pulumi::LaunchError),
     #[error(transparent)]
+    EventLog(#[from] windlass_pulumi::automation::EventLogError),
+    #[error(transparent)]
     Plugin(#[from] windlass_pulumi::plugin::PluginError),
     #[error(transparent)]
     Manifests(#[from] windlass_programs::LoadError),
@@ -75,7 +77,9 @@ impl Error {
                 "make one with `windlass stack init NAME`, or choose one with `stack select`".into()
             }
             Self::NoStack { hint, .. } => hint.clone(),
-            Self::State(StateError::Locked { .. }) => "wait for it with --lock-wait, as in `--lock-wait 5m`".to_owned(),
+            Self::State(StateError::Locked { .. }) => {
+                "wait for it with --lock-wait, as in `--lock-wait 5m`, or stop it with `windlass cancel`".to_owned()
+            }
             Self::Secret(SecretError::WrongPassphrase)
             | Self::State(StateError::Secret(SecretError::WrongPassphrase)) => {
                 format!("set {} or {} to the stack's passphrase", env_vars::PASSPHRASE, env_vars::PASSPHRASE_FILE)

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM. The first one stops a run cleanly; the second, or one outside a run, exits at once.
+//! Ctrl-C, SIGTERM and `cancel`. The first one stops a run cleanly; the second, or one outside a run, exits at once.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -6,12 +6,15 @@ use std::{io, process};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use windlass_state::CancelProbe;
 
 use crate::display;
 use crate::error::EXIT_CANCELLED;
 
 /// A backend that has stalled must not hold the user up. The journal has all that the next run needs.
 const LONGEST_STOP: Duration = Duration::from_millis(4800);
+const CANCEL_POLL: Duration = Duration::from_millis(250);
 
 static RUN: Mutex<Option<CancellationToken>> = Mutex::new(None);
 
@@ -28,16 +31,31 @@ pub fn listen() -> io::Result<()> {
                 Some(()) = terminations.recv() => {}
                 else => return,
             }
-            let Some(run) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
-            run.cancel();
-            tokio::spawn(async {
-                tokio::time::sleep(LONGEST_STOP).await;
-                process::exit(EXIT_CANCELLED.into())
-            });
-            display::print_note("Stopping. Interrupt again to exit at once.");
+            stop("Stopping. Interrupt again to exit at once.");
         }
     });
     Ok(())
+}
+
+/// Treats `windlass cancel` as a signal, until the result is dropped.
+pub fn on_cancel(is_cancelled: CancelProbe) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        while !is_cancelled() {
+            tokio::time::sleep(CANCEL_POLL).await;
+        }
+        display::print_note("`windlass cancel` has asked this run to stop.");
+        stop("Stopping.");
+    }))
+}
+
+fn stop(note: &str) {
+    let Some(run) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
+    run.cancel();
+    tokio::spawn(async {
+        tokio::time::sleep(LONGEST_STOP).await;
+        process::exit(EXIT_CANCELLED.into())
+    });
+    display::print_note(note);
 }
 
 /// While `work` runs, the first signal cancels `token` and does not end the process.

@@ -1,6 +1,7 @@
 //! Infrastructure as code, with Kubernetes built in.
 
 mod args;
+mod automation;
 mod chart_values;
 mod commands;
 mod compat;
@@ -12,6 +13,7 @@ mod location;
 mod passphrase;
 mod providers;
 mod runner;
+mod stack_config;
 mod stack_references;
 mod stdio;
 mod workspace;
@@ -71,7 +73,10 @@ fn run() -> Result<(), Error> {
         Command::Plugin(args) => block_on(commands::plugin::run(args, &console)),
         Command::Sandbox(args) => Ok(commands::sandbox::run(args)?),
         Command::Terraform(args) => commands::terraform::run(args),
-        Command::Version => stdio::write_line(concat!("v", env!("CARGO_PKG_VERSION"))),
+        Command::Cancel(args) => block_on(commands::cancel::run(args, &console)),
+        Command::Whoami(args) => commands::about::whoami(&args),
+        Command::About(args) => commands::about::about(args),
+        Command::Version => stdio::write_line(automation::version()),
     }
 }
 

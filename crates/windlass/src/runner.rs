@@ -9,6 +9,7 @@ use uuid::Uuid;
 use windlass_engine::{Config, Operation, Outcome, Program, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
+use windlass_pulumi::automation::EventLog;
 use windlass_pulumi::plugin::{PluginHost, Surroundings};
 use windlass_state::{Backend, Ending, Error as StateError, Keyring, StackName, StackStore};
 
@@ -18,6 +19,7 @@ use crate::display::{self, ColorChoice, Display, Kind};
 use crate::error::Error;
 use crate::interrupt;
 use crate::providers::Providers;
+use crate::stack_config::Saving;
 use crate::stack_references::OtherStacks;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
@@ -82,7 +84,7 @@ impl<'a> Runner<'a> {
         console: &'a Console,
     ) -> Result<Self, Error> {
         let (backend, keyring) = (workspace.backend()?, workspace.keyring(&stack, console));
-        let (config, salt) = workspace.config(&stack, &keyring)?;
+        let (config, salt) = args.config.load(workspace, &stack, &keyring, Saving::Save)?;
         let other_stacks = Some(OtherStacks::new(workspace, &stack, console)?);
         let surroundings = workspace.project_of(&stack).map(Surroundings::of).unwrap_or_default();
         let state = State { backend, keyring, salt, made_on_first_use: false };
@@ -135,7 +137,7 @@ impl<'a> Runner<'a> {
                 }
                 snapshot => snapshot?,
             };
-            return self.stage(&operation, snapshot, None, stages).await;
+            return self.stage(&operation, snapshot, None, self.event_log().await?, stages).await;
         }
         if *made_on_first_use {
             match backend.create(&self.stack) {
@@ -146,9 +148,10 @@ impl<'a> Runner<'a> {
         }
         let (snapshot, mut store) =
             backend.open(&self.stack, keyring, salt.as_deref(), self.args.locking.wait()).await?;
+        let _listener = interrupt::on_cancel(store.cancel_probe());
         let mut has_secrets = self.has_secrets || self.config.values().any(Value::contains_secret);
         if let Stages::PreviewThenUpdate { confirm } = stages {
-            let preview = self.stage(&operation, snapshot.clone(), None, stages).await?;
+            let preview = self.stage(&operation, snapshot.clone(), None, self.event_log().await?, stages).await?;
             let noun = noun(&operation);
             if confirm && !stdio::confirm(&format!("Do you want to perform this {noun}?"))? {
                 return Err(Error::Failed(format!("confirmation declined, not proceeding with the {noun}")));
@@ -159,8 +162,15 @@ impl<'a> Runner<'a> {
         if has_secrets {
             store.unlock().await?;
         }
+        let log = self.event_log().await?;
         store.begin(history_kind(&operation), self.args.message.as_deref().unwrap_or_default(), &self.config).await?;
-        self.stage(&operation, snapshot, Some(&mut store), stages).await
+        self.stage(&operation, snapshot, Some(&mut store), log, stages).await
+    }
+
+    /// As in Pulumi, each stage starts the log afresh.
+    async fn event_log(&self) -> Result<Option<EventLog>, Error> {
+        let Some(target) = &self.args.automation.event_log else { return Ok(None) };
+        Ok(Some(EventLog::open(target).await?))
     }
 
     /// One run of the engine, which is a preview if there is no store.
@@ -169,10 +179,12 @@ impl<'a> Runner<'a> {
         operation: &Operation,
         snapshot: Snapshot,
         mut store: Option<&mut StackStore>,
+        log: Option<EventLog>,
         stages: Stages,
     ) -> Result<Outcome, Error> {
         let preview = store.is_none();
-        let (reporter, display) = Display::start(self.display_options(operation, preview, stages));
+        let event_log = log.as_ref().map(EventLog::sender);
+        let (reporter, display) = Display::start_logged(self.display_options(operation, preview, stages), event_log);
         self.console.share_with(display.suspender());
         reporter.conceal(self.config.values());
         let (mut settings, providers) = self.settings();
@@ -185,6 +197,10 @@ impl<'a> Runner<'a> {
             display.finish(&outcome).await;
             if let Some(store) = &store {
                 record_ending(store, &outcome).await;
+            }
+            if let Some(log) = log {
+                // The run's result is in the state, whatever becomes of its log.
+                log.close().await.unwrap_or_else(|error| display::print_warning(error.to_string()));
             }
             outcome
         };
@@ -244,6 +260,7 @@ impl<'a> Runner<'a> {
             },
             stack: Some(format!("{}/{}", self.stack.project(), self.stack.stack())),
             json: self.args.json,
+            all_on_stdout: self.args.automation.is_automated() && !self.args.json,
             diff: self.args.diff,
             show_sames: self.args.show_sames,
             show_secrets: self.args.show_secrets,

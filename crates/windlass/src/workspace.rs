@@ -5,7 +5,6 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
-use windlass_engine::Config;
 use windlass_programs::YamlProgram;
 use windlass_pulumi::project::Project;
 use windlass_pulumi::{ProgramSpec, Runtime};
@@ -15,7 +14,7 @@ use crate::args::Target;
 use crate::error::{Error, IoContext};
 use crate::location::{self, APPS, Location};
 use crate::stdio::Console;
-use crate::{display, env_vars, passphrase};
+use crate::{env_vars, passphrase};
 
 /// The only organization that a self-managed Pulumi backend has.
 pub const ORGANIZATION: &str = "organization";
@@ -86,6 +85,15 @@ impl Workspace {
 
     /// Reads `stack`, `organization/stack` or `organization/project/stack`.
     pub fn parse_stack(&self, text: &str) -> Result<StackName, Error> {
+        let stack = self.parse_new_name(text)?;
+        if self.app.as_ref().is_some_and(|app| app != stack.project()) {
+            return Err(Error::Usage(format!("--app and the stack '{text}' name different apps")));
+        }
+        Ok(stack)
+    }
+
+    /// As [`Self::parse_stack`], but it may name another app.
+    pub fn parse_new_name(&self, text: &str) -> Result<StackName, Error> {
         let (organization, project, stack) = match text.split('/').collect::<Vec<_>>()[..] {
             [organization, project, stack] => (organization, project, stack),
             [organization, stack] => (organization, self.owner()?, stack),
@@ -95,9 +103,6 @@ impl Workspace {
             return Err(Error::Failed(format!(
                 "organization name must be '{ORGANIZATION}', as in {ORGANIZATION}/{stack}"
             )));
-        }
-        if self.app.as_ref().is_some_and(|app| app != project) {
-            return Err(Error::Usage(format!("--app and the stack '{text}' name different apps")));
         }
         Ok(StackName::new(project, stack)?)
     }
@@ -160,6 +165,18 @@ impl Workspace {
         Ok(self.backend.get_or_init(|| backend).clone())
     }
 
+    /// Without its parameters.
+    pub fn backend_url(&self) -> Result<String, Error> {
+        let location = self.location()?;
+        // It refuses a URL that holds a credential.
+        location.backend(&self.home, None)?;
+        Ok(match location {
+            Location::Home => format!("file://{}", self.home.display()),
+            Location::Folder(folder) => format!("file://{}", folder.display()),
+            Location::Remote(url) => url.split('?').next().unwrap_or_default().to_owned(),
+        })
+    }
+
     pub fn location(&self) -> Result<Location, Error> {
         match self.imposed_backend() {
             Some((url, base)) => Location::parse(&url, base),
@@ -191,18 +208,6 @@ impl Workspace {
         root.join("passphrases")
     }
 
-    /// What the stack's program receives, and the stack file's salt. A secret in it needs the passphrase.
-    pub fn config(&self, stack: &StackName, keyring: &Keyring) -> Result<(Config, Option<String>), Error> {
-        let Some(project) = self.project_of(stack) else { return Ok((Config::new(), None)) };
-        if let Some(range) = &project.required_pulumi_version {
-            display::print_warning(format!("`requiredPulumiVersion: {range}` has no effect in Windlass"));
-        }
-        let file = project.stack_file(stack.stack())?;
-        let values = project.config(stack.stack(), &file)?;
-        let config = values.resolve(&passphrase::decrypter(keyring, &file, values.has_secrets())?)?;
-        Ok((config, file.salt().map(str::to_owned)))
-    }
-
     /// One file per project folder, so that commands in different projects never write the same file.
     fn selection_file(&self) -> Result<PathBuf, Error> {
         let names = self.project()?.root().components().filter(|part| matches!(part, Component::Normal(_)));
@@ -229,21 +234,30 @@ impl Workspace {
         file.parent().map_or(Ok(()), write).cannot(format!("write {}", file.display()))
     }
 
+    /// Returns the stack that was selected.
+    pub fn unselect(&self) -> Result<Option<String>, Error> {
+        let selected = self.selected()?;
+        remove(self.selection_file()?).map(|()| selected)
+    }
+
     /// Clears up after a stack whose state has been removed.
     pub fn forget(&self, stack: &StackName, keep_config: bool) -> Result<(), Error> {
         let Some(project) = self.project_of(stack) else { return Ok(()) };
-        let remove = |path: PathBuf| match fs::remove_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            result => result.cannot(format!("remove {}", path.display())),
-        };
         if self.selected()?.as_deref() == Some(stack.stack()) {
-            remove(self.selection_file()?)?;
+            self.unselect()?;
         }
         // Pulumi may still need the file for its own stack of this name.
         if keep_config || self.pulumi_state(stack)?.is_some() {
             return Ok(());
         }
         remove(project.stack_file_path(stack.stack()))
+    }
+}
+
+fn remove(path: PathBuf) -> Result<(), Error> {
+    match fs::remove_file(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result.cannot(format!("remove {}", path.display())),
     }
 }
 

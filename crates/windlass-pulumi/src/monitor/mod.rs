@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use futures::future::BoxFuture;
 use futures::{TryStreamExt, future};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
@@ -40,12 +41,14 @@ struct Session {
     peer: Arc<Peer>,
     stack: OnceLock<Urn>,
     signalled: AtomicBool,
+    /// The SDK has asked about a feature that is younger than the shutdown signal of inline programs.
+    expects_signal: AtomicBool,
     /// An error has been reported, by the program, the engine or us.
     failed: AtomicBool,
     /// Requests that are under way or were abandoned.
     unanswered: AtomicUsize,
     has_hooks: AtomicBool,
-    voucher: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
+    voucher: OnceLock<Box<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>>,
 }
 
 impl Server {
@@ -58,6 +61,7 @@ impl Server {
             peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),
             signalled: AtomicBool::new(false),
+            expects_signal: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             unanswered: AtomicUsize::new(0),
             has_hooks: AtomicBool::new(false),
@@ -73,8 +77,11 @@ impl Server {
 
     /// `has_finished` says whether a program that signals its shutdown has truly run to its end. Without that word,
     /// nothing is deleted while it lives, and so its delete hooks cannot run.
-    pub fn vouch_with(&self, has_finished: impl Fn() -> bool + Send + Sync + 'static) {
-        self.session.voucher.get_or_init(|| Box::new(has_finished));
+    pub fn vouch_with<F>(&self, has_finished: impl Fn() -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.session.voucher.get_or_init(|| Box::new(move || Box::pin(has_finished())));
     }
 
     pub fn has_reported_error(&self) -> bool {
@@ -84,6 +91,11 @@ impl Server {
     /// Whether the program has said that it is shutting down.
     pub fn has_signalled(&self) -> bool {
         self.session.signalled.load(Ordering::SeqCst)
+    }
+
+    /// Whether its SDK is known to send that signal after every program that has not thrown.
+    pub fn expects_signal(&self) -> bool {
+        self.session.expects_signal.load(Ordering::SeqCst)
     }
 
     /// Whether the program registered its stack, and every request of its was answered.
@@ -98,12 +110,13 @@ impl Session {
     }
 
     /// Whether the deletes must start now, during the shutdown signal. Any other program first has to exit cleanly.
-    fn must_complete_alive(&self) -> bool {
+    async fn must_complete_alive(&self) -> bool {
+        let Some(has_finished) = self.voucher.get().filter(|_| self.has_hooks.load(Ordering::SeqCst)) else {
+            return false;
+        };
+        let is_vouched_for = has_finished().await;
         let heard_all_else = self.stack.get().is_some() && self.unanswered.load(Ordering::SeqCst) == 1;
-        self.has_hooks.load(Ordering::SeqCst)
-            && heard_all_else
-            && !self.has_failed()
-            && self.voucher.get().is_some_and(|has_finished| has_finished())
+        is_vouched_for && heard_all_else && !self.has_failed()
     }
 
     /// Fails the run, whatever the program makes of the status.

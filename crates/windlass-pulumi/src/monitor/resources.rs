@@ -32,6 +32,9 @@ const FEATURES: [(&str, ResourceMonitorFeature); 12] = [
     ("errorHooks", ResourceMonitorFeature::ErrorHooks),
 ];
 
+/// The SDKs ask about these from 3.207 on, and their inline programs signal their shutdown from 3.187 on.
+const YOUNGER_THAN_SIGNAL: [&str; 3] = ["replaceWith", "replacementTrigger", "errorHooks"];
+
 /// A status travels in a header, and Python drops one of more than 8 KiB along with its text.
 const MAX_STATUS_CHARS: usize = 1500;
 
@@ -95,6 +98,7 @@ fn invoke_failure(error: InvokeError) -> Status {
 #[tonic::async_trait]
 impl ResourceMonitor for Session {
     async fn get_deployment_info(&self, _: Request<Empty>) -> Reply<proto::DeploymentInfo> {
+        self.expects_signal.store(true, Ordering::SeqCst);
         let settings = self.peer.monitor.settings();
         Ok(Response::new(proto::DeploymentInfo {
             project: settings.project.clone(),
@@ -110,6 +114,7 @@ impl ResourceMonitor for Session {
         &self,
         request: Request<proto::SupportsFeatureRequest>,
     ) -> Reply<proto::SupportsFeatureResponse> {
+        self.expects_signal.fetch_or(YOUNGER_THAN_SIGNAL.contains(&&*request.get_ref().id), Ordering::SeqCst);
         let has_support = FEATURES.iter().any(|(id, _)| *id == request.get_ref().id);
         Ok(Response::new(proto::SupportsFeatureResponse { has_support }))
     }
@@ -238,7 +243,7 @@ impl ResourceMonitor for Session {
 
     async fn signal_and_wait_for_shutdown(&self, _: Request<Empty>) -> Reply<Empty> {
         self.signalled.store(true, Ordering::SeqCst);
-        if self.must_complete_alive() {
+        if self.must_complete_alive().await {
             self.peer.monitor.complete().await;
         }
         Ok(Response::new(Empty {}))

@@ -40,18 +40,22 @@ fn patch_mapping(mapping: &Mapping, old: &JsonMap, new: &JsonMap) {
     }
 }
 
-/// One edit changes, appends or removes one item.
-fn patch_sequence(sequence: &Sequence, old: &[Json], new: &[Json]) {
-    let index = old.iter().zip(new).take_while(|(old, new)| old == new).count();
-    match new.get(index) {
-        Some(item) if new.len() > old.len() => sequence.push(to_yaml(item)),
-        Some(item) if new.len() == old.len() => {
-            if !patch(sequence.get(index), old.get(index), item) {
-                sequence.set(index, to_yaml(item));
+/// False unless items have changed in place, or one has been appended or removed.
+fn patch_sequence(sequence: &Sequence, old: &[Json], new: &[Json]) -> bool {
+    let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    match &new[same..] {
+        _ if new.len() == old.len() => {
+            for (index, item) in new.iter().enumerate().filter(|(index, item)| old[*index] != **item) {
+                if !patch(sequence.get(index), old.get(index), item) {
+                    sequence.set(index, to_yaml(item));
+                }
             }
         }
-        _ => drop(sequence.remove(index)),
+        [item] if same == old.len() => sequence.push(to_yaml(item)),
+        rest if old.get(same + 1..) == Some(rest) => drop(sequence.remove(same)),
+        _ => return false,
     }
+    true
 }
 
 /// False if the node has to be replaced whole.
@@ -65,7 +69,7 @@ fn patch(node: Option<YamlNode>, old: Option<&Json>, new: &Json) -> bool {
         (Some(YamlNode::Sequence(sequence)), Some(Json::Array(old)), Json::Array(new))
             if !old.is_empty() && !new.is_empty() =>
         {
-            patch_sequence(&sequence, old, new);
+            return patch_sequence(&sequence, old, new);
         }
         _ => return false,
     }

@@ -47,7 +47,7 @@ impl ConfigKey {
         }
     }
 
-    pub(super) fn get<'a>(&self, values: &'a JsonMap) -> Option<&'a Json> {
+    pub fn get<'a>(&self, values: &'a JsonMap) -> Option<&'a Json> {
         self.path.iter().try_fold(values.get(&self.root)?, |value, segment| match segment {
             _ if ciphertext(value).is_some() => None,
             Segment::Key(key) => value.get(key),

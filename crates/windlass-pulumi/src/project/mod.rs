@@ -5,6 +5,7 @@ mod declaration;
 mod document;
 mod edit;
 mod key;
+mod mangled;
 mod plugins;
 mod scalar;
 mod stack_file;
@@ -19,7 +20,7 @@ use declaration::Declaration;
 use document::Document;
 pub use key::ConfigKey;
 pub(crate) use plugins::{LocalPlugin, plugin_manifest, plugin_runtime};
-pub use stack_file::StackFile;
+pub use stack_file::{StackFile, replace_ciphertexts};
 
 type JsonMap = serde_json::Map<String, Json>;
 
@@ -111,7 +112,12 @@ impl Project {
 
     /// A missing file reads as an empty one.
     pub fn stack_file(&self, stack: &str) -> Result<StackFile, ProjectError> {
-        StackFile::read(&self.stack_file_path(stack), &self.name)
+        self.stack_file_at(&self.stack_file_path(stack))
+    }
+
+    /// As [`Self::stack_file`], for a file that the user names.
+    pub fn stack_file_at(&self, path: &Path) -> Result<StackFile, ProjectError> {
+        StackFile::read(path, &self.name)
     }
 
     /// The stack's values, and the project's where the stack has none.

@@ -30,6 +30,7 @@ impl StackFile {
     }
 
     fn from_document(document: Document, project: &str) -> Result<Self, ProjectError> {
+        super::mangled::refuse_mangled_secrets(&document)?;
         if document.has_content(&["environment"]) {
             let problem =
                 "`environment` imports from Pulumi ESC, which Windlass does not support; copy the values into `config`";
@@ -59,7 +60,12 @@ impl StackFile {
         self.document.get(&["encryptionsalt"])?.as_str().filter(|salt| !salt.is_empty())
     }
 
-    pub(super) fn values(&self) -> JsonMap {
+    pub fn path(&self) -> &Path {
+        &self.document.path
+    }
+
+    /// By full key, with secrets still encrypted.
+    pub fn values(&self) -> JsonMap {
         let value = |spelling: &str| self.document.get(&["config", spelling]).cloned().unwrap_or_default();
         self.spellings.iter().map(|(key, spelling)| (key.clone(), value(spelling))).collect()
     }
@@ -89,25 +95,16 @@ impl StackFile {
         &mut self,
         replace: &dyn Fn(&str) -> Result<String, E>,
     ) -> Result<(), E> {
-        fn walk<E>(value: &mut Json, replace: &dyn Fn(&str) -> Result<String, E>) -> Result<(), E> {
-            if let Some(ciphertext) = super::key::ciphertext(value) {
-                return replace(ciphertext).map(|replaced| value["secure"] = replaced.into());
-            }
-            match value {
-                Json::Array(items) => items.iter_mut().try_for_each(|item| walk(item, replace)),
-                Json::Object(members) => members.values_mut().try_for_each(|member| walk(member, replace)),
-                _ => Ok(()),
-            }
-        }
         let mut config = self.document.map(&["config"])?;
-        config.values_mut().try_for_each(|value| walk(value, replace))?;
+        config.values_mut().try_for_each(|value| replace_ciphertexts(value, &mut |text| replace(text)))?;
         if !config.is_empty() {
             self.set_config(config)?;
         }
         Ok(())
     }
 
-    fn put(&mut self, key: &ConfigKey, value: Json) -> Result<(), ProjectError> {
+    /// Stores a value of any type as it is.
+    pub fn put(&mut self, key: &ConfigKey, value: Json) -> Result<(), ProjectError> {
         let mut config = self.document.map(&["config"])?;
         let spelling = self.spellings.get(&key.root).unwrap_or(&key.root);
         key.set_within(config.entry(spelling).or_insert(Json::Null), value)?;
@@ -139,7 +136,7 @@ impl StackFile {
     pub fn save(&self) -> Result<(), ProjectError> {
         let path = fs::canonicalize(&self.document.path).unwrap_or_else(|_| self.document.path.clone());
         let write = || -> io::Result<()> {
-            let folder = path.parent().unwrap_or(Path::new("."));
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
             fs::create_dir_all(folder)?;
             let permissions = fs::metadata(&path).map_or(Permissions::from_mode(0o644), |file| file.permissions());
             let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
@@ -149,5 +146,17 @@ impl StackFile {
             Ok(())
         };
         write().map_err(|source| ProjectError::Io { action: "write", path: self.document.path.clone(), source })
+    }
+}
+
+/// Passes every ciphertext in a value through `replace`.
+pub fn replace_ciphertexts<E>(value: &mut Json, replace: &mut dyn FnMut(&str) -> Result<String, E>) -> Result<(), E> {
+    if let Some(ciphertext) = super::key::ciphertext(value) {
+        return replace(ciphertext).map(|replaced| value["secure"] = replaced.into());
+    }
+    match value {
+        Json::Array(items) => items.iter_mut().try_for_each(|item| replace_ciphertexts(item, replace)),
+        Json::Object(members) => members.values_mut().try_for_each(|member| replace_ciphertexts(member, replace)),
+        _ => Ok(()),
     }
 }

@@ -9,6 +9,7 @@ use windlass_engine::{Operation, Program};
 use windlass_kubernetes::pinned_namespace;
 use windlass_programs::{Manifests, YamlProgram};
 use windlass_pulumi::SdkProgram;
+use windlass_pulumi::automation::InlineProgram;
 use windlass_pulumi::plugin::Surroundings;
 use windlass_sandbox::Version;
 use windlass_state::{Backend, StackName};
@@ -17,6 +18,7 @@ use super::sandbox;
 use crate::args::{Approval, RunArgs, Target};
 use crate::error::Error;
 use crate::runner::{Runner, Stages, State};
+use crate::stack_config::Saving;
 use crate::stack_references::OtherStacks;
 use crate::stdio::Console;
 use crate::workspace::{Workspace, program_spec, yaml_program};
@@ -96,9 +98,16 @@ pub(super) enum Source {
     Manifests(Manifests),
     Yaml(YamlProgram),
     Project(windlass_pulumi::ProgramSpec),
+    Inline(InlineProgram),
 }
 
 impl Source {
+    fn for_run(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result<Self, Error> {
+        let Some(address) = args.automation.client else { return Self::load(workspace, stack, &args.target) };
+        let folder = Surroundings::of(workspace.require_project_of(stack)?).folder();
+        Ok(Self::Inline(InlineProgram::new(address, folder)))
+    }
+
     pub(super) fn load(workspace: &Workspace, stack: &StackName, target: &Target) -> Result<Self, Error> {
         if !workspace.is_app() {
             let project = workspace.require_project_of(stack)?;
@@ -142,6 +151,7 @@ impl Source {
                 Arc::new(manifests)
             }
             Self::Yaml(program) => Arc::new(program),
+            Self::Inline(program) => Arc::new(program),
             Self::Project(mut spec) => {
                 spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
                 Arc::new(SdkProgram::new(spec))
@@ -166,7 +176,7 @@ pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
 async fn update(args: &PreviewArgs, stages: Stages, console: &Console) -> Result<(), Error> {
     let workspace = Workspace::new(&args.run.target)?;
     let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
-    let mut source = Source::load(&workspace, &stack, &args.run.target)?;
+    let mut source = Source::for_run(&workspace, &stack, &args.run)?;
     source.pin_namespace(&workspace.backend()?, &stack)?;
     let mut runner = Runner::new(&workspace, stack, &args.run, console)?;
     runner.state.made_on_first_use = workspace.is_app();
@@ -187,8 +197,8 @@ async fn rehearse(
         Err(Error::NoStackSelected) => workspace.parse_stack(SANDBOX_STACK)?,
         stack => stack?,
     };
-    let source = Source::load(&workspace, &stack, &args.run.target)?;
-    let (config, _) = workspace.config(&stack, &workspace.keyring(&stack, console))?;
+    let source = Source::for_run(&workspace, &stack, &args.run)?;
+    let (config, _) = args.run.config.load(&workspace, &stack, &workspace.keyring(&stack, console), Saving::Discard)?;
     if !workspace.is_app() {
         display::print_warning("only the cluster is a sandbox: the program's own code, and whatever it calls, is real");
     }
@@ -213,7 +223,7 @@ fn companion(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result
     if !args.run_program || workspace.is_app() {
         return Ok(None);
     }
-    Ok(Some(Source::load(workspace, stack, &args.target)?.into_program(None)))
+    Ok(Some(Source::for_run(workspace, stack, args)?.into_program(None)))
 }
 
 pub async fn refresh(args: RefreshArgs, console: &Console) -> Result<(), Error> {

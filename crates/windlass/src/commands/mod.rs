@@ -1,3 +1,5 @@
+pub mod about;
+pub mod cancel;
 pub mod config;
 pub mod deploy;
 pub mod import;

@@ -32,7 +32,7 @@ enum Command {
         json: bool,
     },
     /// Remove installed plugins
-    #[command(alias = "remove")]
+    #[command(aliases = ["remove", "delete"])]
     Rm(RemoveArgs),
 }
 
@@ -111,13 +111,26 @@ async fn install(args: InstallArgs) -> Result<(), Error> {
 fn list(json: bool) -> Result<(), Error> {
     let plugins = Cache::of_user()?.list()?;
     if json {
-        let describe = |it: &Installed| json!({"name": it.name, "kind": "resource", "version": it.version.to_string(), "size": size(it)});
         return stdio::write_json(&plugins.iter().map(describe).collect());
     }
     let row = |it: &Installed| {
         [it.name.clone(), "resource".to_owned(), it.version.to_string(), format!("{:.1} MB", size(it) as f64 / 1e6)]
     };
     stdio::write_table("", ["NAME", "KIND", "VERSION", "SIZE"], plugins.iter().map(row).collect())
+}
+
+/// Use is not recorded, but the Python SDK cannot read a list without it.
+fn describe(plugin: &Installed) -> serde_json::Value {
+    let installed = plugin.folder.metadata().and_then(|folder| folder.modified()).ok();
+    let time = format!("{:.3}", installed.and_then(|time| jiff::Timestamp::try_from(time).ok()).unwrap_or_default());
+    json!({
+        "name": plugin.name,
+        "kind": "resource",
+        "version": plugin.version.to_string(),
+        "size": size(plugin),
+        "installTime": time,
+        "lastUsedTime": time,
+    })
 }
 
 fn size(plugin: &Installed) -> u64 {

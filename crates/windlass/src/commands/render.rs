@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::unbounded_channel;
 use uuid::Uuid;
 use windlass_charts::Capabilities;
-use windlass_engine::{Event, Operation, Outcome, Reporter, Settings, Severity, Verdict};
+use windlass_engine::{Config, Event, Operation, Outcome, Reporter, Settings, Severity, Verdict};
 use windlass_kubernetes::{Host, HostOptions, Printout};
 use windlass_model::{Snapshot, Urn, Value};
 use windlass_pulumi::plugin::{PluginHost, Surroundings};
@@ -16,6 +16,7 @@ use super::deploy::Source;
 use crate::args::Target;
 use crate::error::Error;
 use crate::providers::Providers;
+use crate::stack_config::{ConfigArgs, Saving};
 use crate::stack_references::OtherStacks;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
@@ -31,6 +32,8 @@ const PARALLEL: usize = 32;
 pub struct Args {
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    config: ConfigArgs,
     /// Print secrets in clear
     #[arg(long)]
     show_secrets: bool,
@@ -43,7 +46,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
-    let Args { mut target, show_secrets, kube_version, api_versions } = args;
+    let Args { mut target, config, show_secrets, kube_version, api_versions } = args;
     if !target.manifests.is_empty() {
         target.app.get_or_insert_with(|| UNNAMED_APP.to_owned());
     }
@@ -59,7 +62,8 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
     let program = source.into_program(None);
     let keyring = workspace.keyring(&stack, console);
     let snapshot = state(&workspace, &stack, &keyring)?;
-    let (mut settings, providers) = settings(&workspace, &stack, &keyring, &target)?;
+    let (config, _) = config.load(&workspace, &stack, &keyring, Saving::Discard)?;
+    let (mut settings, providers) = settings(&workspace, &stack, config, &target);
     let (sender, mut events) = unbounded_channel();
     let reporter = Reporter::new(sender);
     // No backend is needed, unless the program reads another stack.
@@ -104,10 +108,9 @@ fn state(workspace: &Workspace, stack: &StackName, keyring: &Keyring) -> Result<
 fn settings(
     workspace: &Workspace,
     stack: &StackName,
-    keyring: &Keyring,
+    mut config: Config,
     target: &Target,
-) -> Result<(Settings, Arc<Providers>), Error> {
-    let (mut config, _) = workspace.config(stack, keyring)?;
+) -> (Settings, Arc<Providers>) {
     config.extend(target.namespace.clone().map(|name| ("kubernetes:namespace".to_owned(), Value::String(name))));
     let surroundings = workspace.project_of(stack).map(Surroundings::of).unwrap_or_default();
     let interrupt = tokio_util::sync::CancellationToken::new();
@@ -117,7 +120,7 @@ fn settings(
         plugins: Some(PluginHost::new(surroundings, config.clone(), interrupt.clone())),
     });
     let defaults = Settings::new(stack.project(), stack.stack(), providers.clone());
-    Ok((Settings { config, interrupt, rehearsal: true, switch_cluster: true, ..defaults }, providers))
+    (Settings { config, interrupt, rehearsal: true, switch_cluster: true, ..defaults }, providers)
 }
 
 fn note(event: &Event, declared: &mut HashSet<Urn>) {

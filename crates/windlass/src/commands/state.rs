@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clap::Subcommand;
 use windlass_engine::{Config, Store};
 use windlass_model::{EntryId, Record, Resource, Snapshot, Urn};
-use windlass_state::Ending;
+use windlass_state::{Ending, with_urns};
 
 use crate::args::{Locking, Target};
 use crate::display;
@@ -25,6 +25,7 @@ pub struct Args {
 #[derive(Subcommand)]
 enum Command {
     /// Forget resources, and leave their objects where they are
+    #[command(aliases = ["remove", "rm"])]
     Delete {
         #[command(flatten)]
         subjects: Subjects,
@@ -39,6 +40,14 @@ enum Command {
     Protect(Subjects),
     /// Allow resources to be deleted or replaced
     Unprotect(Subjects),
+    /// Give a resource another name in the state, to match one in the program
+    Rename {
+        urn: Urn,
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        new_name: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 #[derive(clap::Args)]
@@ -49,6 +58,12 @@ struct Subjects {
     /// Every resource of the stack
     #[arg(long, conflicts_with = "urns")]
     all: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(clap::Args)]
+struct Consent {
     /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
@@ -57,22 +72,25 @@ struct Subjects {
 }
 
 pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
-    let (subjects, verb) = match &args.command {
-        Command::Delete { subjects, .. } => (subjects, "delete"),
-        Command::Protect(subjects) => (subjects, "protect"),
-        Command::Unprotect(subjects) => (subjects, "unprotect"),
+    let (consent, verb) = match &args.command {
+        Command::Delete { subjects, .. } => (&subjects.consent, "delete"),
+        Command::Protect(subjects) => (&subjects.consent, "protect"),
+        Command::Unprotect(subjects) => (&subjects.consent, "unprotect"),
+        Command::Rename { consent, .. } => (consent, "rename"),
     };
-    let confirm = console.needs_confirmation(subjects.yes)?;
+    let confirm = console.needs_confirmation(consent.yes)?;
     let workspace = Workspace::new(&args.target)?;
     let stack = workspace.existing_stack()?;
     let keyring = workspace.keyring(&stack, console);
-    let (mut snapshot, mut store) = workspace.backend()?.open(&stack, &keyring, None, subjects.locking.wait()).await?;
+    let (mut snapshot, mut store) = workspace.backend()?.open(&stack, &keyring, None, consent.locking.wait()).await?;
 
-    let named = subjects.find(&snapshot)?;
-    let records = match args.command {
-        Command::Delete { force, target_dependents, .. } => removals(&snapshot, named, force, target_dependents)?,
-        Command::Protect(_) => protections(&snapshot, &named, true),
-        Command::Unprotect(_) => protections(&snapshot, &named, false),
+    let records = match &args.command {
+        Command::Delete { subjects, force, target_dependents } => {
+            removals(&snapshot, subjects.find(&snapshot)?, *force, *target_dependents)?
+        }
+        Command::Protect(subjects) => protections(&snapshot, &subjects.find(&snapshot)?, true),
+        Command::Unprotect(subjects) => protections(&snapshot, &subjects.find(&snapshot)?, false),
+        Command::Rename { urn, new_name, .. } => renamings(&snapshot, urn, new_name)?,
     };
     let count = records.len();
     if confirm && !stdio::confirm(&format!("Do you want to {verb} {count} of the state's entries?"))? {
@@ -124,4 +142,23 @@ fn protections(snapshot: &Snapshot, named: &BTreeSet<EntryId>, protect: bool) ->
         Record::Put(id, Arc::new(resource))
     });
     changed.collect()
+}
+
+/// Entries are linked by number, so only those that hold a reference to the resource change with it.
+fn renamings(snapshot: &Snapshot, old: &Urn, name: &str) -> Result<Vec<Record>, Error> {
+    let has = |urn: &Urn| snapshot.entries().any(|(_, resource)| resource.urn == *urn);
+    let new = Urn::new(old.stack(), old.project(), None, old.qualified_type(), name)
+        .map_err(|error| Error::Usage(error.to_string()))?;
+    if !has(old) {
+        return Err(Error::Failed(format!("the state has no resource {old}")));
+    }
+    if old.is_stack() {
+        return Err(Error::Failed("the root is named for the stack; use `windlass stack rename`".to_owned()));
+    }
+    if new != *old && has(&new) {
+        return Err(Error::Failed(format!("the state has a resource {new} already")));
+    }
+    let renamed = with_urns(snapshot, &|urn| (urn == old).then(|| new.clone()));
+    let changed = renamed.entries().filter(|(id, resource)| snapshot.get(*id) != Some(resource));
+    Ok(changed.map(|(id, resource)| Record::Put(id, resource.clone())).collect())
 }

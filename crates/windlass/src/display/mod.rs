@@ -5,6 +5,7 @@
 mod diff;
 mod drift;
 mod errors;
+mod event_log;
 #[cfg(test)]
 mod fixtures;
 mod json;
@@ -58,6 +59,8 @@ pub struct Options {
     pub stack: Option<String>,
     /// One object for a preview of any kind, and otherwise an event per line.
     pub json: bool,
+    /// The Automation API passes only stdout to `onOutput`, and looks there for why a program failed.
+    pub all_on_stdout: bool,
     pub diff: bool,
     /// A preview has just shown the drift, so text does not repeat it.
     pub follows_preview: bool,
@@ -106,6 +109,10 @@ impl Output {
 
     fn stderr(&mut self) -> &mut String {
         self.to(Stream::Stderr)
+    }
+
+    fn move_to_stdout(&mut self) {
+        self.0.iter_mut().for_each(|(stream, _)| *stream = Stream::Stdout);
     }
 
     fn is_empty(&self) -> bool {

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use windlass_engine::{Event, Outcome, Reporter};
 
+use super::event_log::Logged;
 use super::json::{Digest, EventLines};
 use super::terminal::Terminal;
 use super::text::Text;
@@ -31,12 +32,18 @@ struct Session {
     terminal: Terminal,
     started: Instant,
     open_prompts: usize,
+    all_on_stdout: bool,
 }
 
 impl Display {
     pub fn start(options: Options) -> (Reporter, Self) {
+        Self::start_logged(options, None)
+    }
+
+    /// `log` gets the JSON of each event, whatever is shown.
+    pub fn start_logged(options: Options, log: Option<UnboundedSender<String>>) -> (Reporter, Self) {
         let (sender, events) = unbounded_channel();
-        let shared = Shared(Arc::new(Mutex::new(Some(Session::begin(options, events)))));
+        let shared = Shared(Arc::new(Mutex::new(Some(Session::begin(options, events, log)))));
         let drawn = shared.clone();
         // A thread and not a task, because a slow reader of our output blocks it.
         std::thread::spawn(move || {
@@ -99,17 +106,30 @@ impl Shared {
 }
 
 impl Session {
-    fn begin(options: Options, events: UnboundedReceiver<Event>) -> Self {
-        let mut terminal = Terminal::new(options.color, options.interactive && !options.json);
+    fn begin(options: Options, events: UnboundedReceiver<Event>, log: Option<UnboundedSender<String>>) -> Self {
+        let terminal = Terminal::new(options.color, options.interactive && !options.json);
+        let event_lines = || EventLines::new(options.clone(), jiff::Timestamp::now().as_second());
         let mut renderer: Box<dyn Renderer> = match (options.json, options.kind.is_preview()) {
-            (true, true) => Box::new(Digest::new(options)),
-            (true, false) => Box::new(EventLines::new(options, jiff::Timestamp::now().as_second())),
-            (false, _) => Box::new(Text::new(options, terminal.is_live())),
+            (true, true) => Box::new(Digest::new(options.clone())),
+            (true, false) => Box::new(event_lines()),
+            (false, _) => Box::new(Text::new(options.clone(), terminal.is_live())),
         };
+        if let Some(log) = log {
+            renderer = Box::new(Logged { shown: renderer, events: event_lines(), log });
+        }
         let mut out = Output::default();
         renderer.begin(&mut out);
-        terminal.show(&out, &[]);
-        Self { events, renderer, terminal, started: Instant::now(), open_prompts: 0 }
+        let all_on_stdout = options.all_on_stdout;
+        let mut session = Self { events, renderer, terminal, started: Instant::now(), open_prompts: 0, all_on_stdout };
+        session.show(out, &[]);
+        session
+    }
+
+    fn show(&mut self, mut out: Output, live: &[String]) {
+        if self.all_on_stdout {
+            out.move_to_stdout();
+        }
+        self.terminal.show(&out, live);
     }
 
     fn draw(&mut self) {
@@ -117,7 +137,7 @@ impl Session {
             let now = self.started.elapsed();
             let mut out = self.render_queued(now);
             let live = self.renderer.tick(now, &mut out);
-            self.terminal.show(&out, &live);
+            self.show(out, &live);
         }
     }
 
@@ -125,7 +145,7 @@ impl Session {
         let now = self.started.elapsed();
         let mut out = self.render_queued(now);
         self.renderer.end(outcome, now, &mut out);
-        self.terminal.show(&out, &[]);
+        self.show(out, &[]);
     }
 
     /// Takes only what is there already, so that a program that never stops printing cannot keep us here.
@@ -166,7 +186,8 @@ mod tests {
     fn recorded() -> (Reporter, Display, mpsc::Receiver<String>) {
         let ((sender, events), (record, seen)) = (unbounded_channel(), mpsc::channel());
         let (renderer, terminal) = (Box::new(Recorder(record)), Terminal::new(ColorChoice::Never, false));
-        let session = Session { events, renderer, terminal, started: Instant::now(), open_prompts: 0 };
+        let session =
+            Session { events, renderer, terminal, started: Instant::now(), open_prompts: 0, all_on_stdout: false };
         (Reporter::new(sender), Display(Shared(Arc::new(Mutex::new(Some(session))))), seen)
     }
 

@@ -1,5 +1,6 @@
 //! Where state is kept, and what keeps it whole: locks, history, recovery and the passphrase.
 
+mod administration;
 mod choice;
 mod conformance;
 mod locks;

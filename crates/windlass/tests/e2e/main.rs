@@ -4,6 +4,7 @@
 
 mod rig;
 
+mod automation;
 mod backends;
 mod bundle;
 mod charts;
@@ -13,6 +14,7 @@ mod example;
 mod go;
 mod lifecycle;
 mod manifests;
+mod old_sdks;
 mod options;
 mod plugins;
 mod programs;
@@ -23,6 +25,7 @@ mod resilience;
 mod rig_tests;
 mod safety;
 mod sandbox;
+mod scripting;
 mod sdk;
 mod state_edits;
 mod switching;

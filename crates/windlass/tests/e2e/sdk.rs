@@ -16,6 +16,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::old_sdks;
 use crate::rig::{Process, Workspace};
 
 pub const PACKAGE_JSON: &str = include_str!("sdk/package.json");
@@ -92,7 +93,7 @@ pub fn virtualenv() -> PathBuf {
 }
 
 /// A folder named for the content of `files`, in which `install` has once run to its end.
-fn installed(name: &str, files: &[(&str, &str)], install: impl FnOnce(&Path)) -> PathBuf {
+pub fn installed(name: &str, files: &[(&str, &str)], install: impl FnOnce(&Path)) -> PathBuf {
     let mut hasher = DefaultHasher::new();
     files.hash(&mut hasher);
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("sdk-{name}-{:x}", hasher.finish()));
@@ -107,7 +108,7 @@ fn installed(name: &str, files: &[(&str, &str)], install: impl FnOnce(&Path)) ->
     folder
 }
 
-fn run(folder: &Path, program: impl AsRef<Path>, arguments: &[&str]) {
+pub fn run(folder: &Path, program: impl AsRef<Path>, arguments: &[&str]) {
     let mut command = Command::new(program.as_ref());
     command.args(arguments).current_dir(folder);
     Process::spawn(command, b"").wait().success();
@@ -117,5 +118,8 @@ fn run(folder: &Path, program: impl AsRef<Path>, arguments: &[&str]) {
 #[test]
 fn the_pinned_sdks_install() {
     assert!(node_modules().join("@pulumi/kubernetes/package.json").is_file());
+    assert!(
+        old_sdks::node_modules().join("@pulumi/pulumi").is_dir() && old_sdks::python_packages().join("pulumi").is_dir()
+    );
     run(&virtualenv(), virtualenv().join("bin/python"), &["-c", "import pulumi, pulumi_kubernetes.core.v1"]);
 }

@@ -2,23 +2,26 @@
 
 mod history;
 mod import;
+mod list;
 pub mod migrate;
+mod output;
+mod rename;
 mod secrets;
+mod tag;
 
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use jiff::Timestamp;
-use serde_json::{Value as Json, json};
 use windlass_kubernetes::to_pulumi;
 use windlass_model::{Map, Value};
-use windlass_state::{Listed, StackName};
+use windlass_state::StackName;
 
 use crate::args::{Locking, Target};
 use crate::error::Error;
 use crate::stdio::{self, Console};
 use crate::workspace::{ORGANIZATION, Workspace};
-use crate::{display, passphrase};
+use crate::{automation, display, passphrase};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,6 +58,9 @@ enum Command {
         /// Keep the present selection
         #[arg(long)]
         no_select: bool,
+        /// Start with the configuration of this stack
+        #[arg(long, value_name = "STACK")]
+        copy_config_from: Option<String>,
         #[command(flatten)]
         secrets: SecretsProvider,
     },
@@ -67,15 +73,25 @@ enum Command {
         #[command(flatten)]
         secrets: SecretsProvider,
     },
+    /// Select no stack
+    Unselect,
+    /// Give the stack, with its history and its configuration file, another name
+    Rename(rename::Args),
+    /// Show and edit the stack's tags
+    #[command(subcommand)]
+    Tag(tag::Command),
     /// List stacks
     #[command(alias = "list")]
-    Ls(List),
+    Ls(list::Args),
     /// Remove a stack and its configuration file
     #[command(aliases = ["remove", "delete"])]
     Rm(Remove),
     /// Print the stack's outputs, or one of them
     Output {
         name: Option<String>,
+        /// Print NAME=VALUE lines, quoted for a POSIX shell
+        #[arg(long)]
+        shell: bool,
         /// Print JSON
         #[arg(short, long)]
         json: bool,
@@ -122,19 +138,6 @@ struct SecretsProvider {
 }
 
 #[derive(clap::Args)]
-struct List {
-    /// List the stacks of every project, or with --app of every app
-    #[arg(short, long)]
-    all: bool,
-    /// List the stacks of this project
-    #[arg(short, long, value_name = "NAME")]
-    project: Option<String>,
-    /// Print JSON
-    #[arg(short, long)]
-    json: bool,
-}
-
-#[derive(clap::Args)]
 struct Remove {
     name: Option<String>,
     /// Remove it even if it has resources, which are then abandoned
@@ -171,12 +174,24 @@ pub async fn run(Args { command, mut target, show }: Args, console: &Console) ->
     let workspace = &Workspace::new(&target)?;
     match command {
         None => summarize(workspace, &show, console),
-        Some(Command::Init { no_select, .. }) => init(workspace, !no_select),
+        Some(Command::Init { no_select, copy_config_from: None, .. }) => init(workspace, !no_select),
+        Some(Command::Init { no_select, copy_config_from: Some(source), .. }) => {
+            init_as_copy(workspace, &source, !no_select, console)
+        }
         Some(Command::Select { create, .. }) => select(workspace, create),
-        Some(Command::Ls(list)) => ls(workspace, &list),
+        Some(Command::Ls(list)) => list::run(workspace, &list),
+        Some(Command::Unselect) => unselect(workspace),
+        Some(Command::Rename(args)) => rename::run(workspace, &args, console).await,
+        Some(Command::Tag(command)) => tag::run(workspace, command).await,
         Some(Command::Rm(remove)) => rm(workspace, &remove, console).await,
-        Some(Command::Output { name, json, show_secrets }) => {
-            output(&outputs(workspace, show_secrets || show.show_secrets, console)?, name.as_deref(), json)
+        Some(Command::Output { shell: true, json: true, .. }) => {
+            Err(Error::Usage("only one of --json and --shell may be set".to_owned()))
+        }
+        Some(Command::Output { name, shell: true, show_secrets, .. }) => {
+            output::for_shell(&outputs(workspace, show_secrets || show.show_secrets, console)?, name.as_deref())
+        }
+        Some(Command::Output { name, json, show_secrets, .. }) => {
+            output::print(&outputs(workspace, show_secrets || show.show_secrets, console)?, name.as_deref(), json)
         }
         Some(Command::Export { file, show_secrets, version }) => {
             export(workspace, file.as_deref(), version, show_secrets || show.show_secrets, console)
@@ -194,6 +209,16 @@ fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
     if workspace.project().is_ok() {
         workspace.require_project_of(&stack)?;
     }
+    // The Automation API makes a stack whenever it finds none, and nobody would read a warning.
+    if automation::is_named_pulumi()
+        && !workspace.backend()?.exists(&stack)?
+        && let Some(path) = workspace.pulumi_state(&stack)?
+    {
+        return Err(Error::Failed(format!(
+            "Pulumi keeps this stack in {path}; take it over with `windlass stack migrate`, or start afresh with \
+             `windlass stack init`"
+        )));
+    }
     workspace.backend()?.create(&stack)?;
     if let Some(path) = workspace.pulumi_state(&stack)? {
         display::print_warning(format!(
@@ -206,6 +231,20 @@ fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
     stdio::write_line(&format!("Created stack '{}'", stack.stack()))
 }
 
+fn init_as_copy(workspace: &Workspace, source: &str, select: bool, console: &Console) -> Result<(), Error> {
+    let source = workspace.parse_stack(source)?;
+    workspace.require_project_of(&source)?;
+    if !workspace.backend()?.exists(&source)? {
+        return Err(workspace.no_stack(&source)?);
+    }
+    init(workspace, select)?;
+    super::config::copy_all(workspace, source, workspace.stack()?, console)
+}
+
+fn unselect(workspace: &Workspace) -> Result<(), Error> {
+    stdio::write_line(if workspace.unselect()?.is_some() { "Stack was unselected" } else { "No stack was selected" })
+}
+
 fn select(workspace: &Workspace, create: bool) -> Result<(), Error> {
     if workspace.is_app() {
         return Err(Error::Usage("an app has no selected stack; pass --stack to each command".to_owned()));
@@ -215,40 +254,6 @@ fn select(workspace: &Workspace, create: bool) -> Result<(), Error> {
             init(workspace, true)
         }
         stack => workspace.select(&stack?),
-    }
-}
-
-fn ls(workspace: &Workspace, list: &List) -> Result<(), Error> {
-    let owner = match &list.project {
-        Some(project) => Some(project.as_str()),
-        None if list.all => None,
-        None => Some(workspace.owner()?),
-    };
-    let current = workspace.stack().ok();
-    let (mut entries, mut rows) = (Vec::new(), Vec::new());
-    for Listed { name, summary } in workspace.backend()?.list(owner)? {
-        let is_current = current.as_ref() == Some(&name);
-        let name = short_name(workspace, &name);
-        let summary = summary.inspect_err(|error| display::print_warning(format!("stack '{name}': {error}"))).ok();
-        let updated = summary.and_then(|summary| summary.last_update).map(format_time);
-        let mut entry = json!({"name": name, "current": is_current});
-        if let Some(summary) = summary {
-            entry["updateInProgress"] = summary.in_progress.into();
-            entry["resourceCount"] = summary.resources.into();
-        }
-        if let Some(updated) = &updated {
-            entry["lastUpdate"] = updated.as_str().into();
-        }
-        entries.push(entry);
-        let updated =
-            if summary.is_some_and(|summary| summary.in_progress) { Some("in progress".into()) } else { updated };
-        let [updated, count] =
-            [updated, summary.map(|summary| summary.resources.to_string())].map(|cell| cell.unwrap_or("n/a".into()));
-        rows.push([if is_current { name + "*" } else { name }, updated, count]);
-    }
-    match list.json {
-        true => stdio::write_json(&entries.into()),
-        false => stdio::write_table("", ["NAME", "LAST UPDATE", "RESOURCE COUNT"], rows),
     }
 }
 
@@ -302,7 +307,7 @@ fn summarize(workspace: &Workspace, show: &Show, console: &Console) -> Result<()
         rows => stdio::write_table("    ", ["TYPE", "NAME"], rows)?,
     }
     stdio::write_line("")?;
-    output(&outputs, None, false)
+    output::print(&outputs, None, false)
 }
 
 /// Without `show_secrets` each secret reads `[secret]`, and no passphrase is needed.
@@ -313,25 +318,6 @@ fn outputs(workspace: &Workspace, show_secrets: bool, console: &Console) -> Resu
         return Ok(sealed);
     }
     Ok(backend.read(&stack, &workspace.keyring(&stack, console))?.outputs().cloned().unwrap_or_default())
-}
-
-fn output(outputs: &Map, name: Option<&str>, json: bool) -> Result<(), Error> {
-    let to_json = |value: &Value| value.to_json().unwrap_or_default();
-    let to_text = |value: &Value| value.as_str().map_or_else(|| to_json(value).to_string(), str::to_owned);
-    if let Some(name) = name {
-        let missing = || Error::Failed(format!("current stack does not have output property '{name}'"));
-        let value = outputs.get(name).ok_or_else(missing)?;
-        return if json { stdio::write_json(&to_json(value)) } else { stdio::write_line(&to_text(value)) };
-    }
-    if json {
-        return stdio::write_json(&outputs.iter().map(|(name, value)| (name, to_json(value))).collect::<Json>());
-    }
-    stdio::write_line(&format!("Current stack outputs ({}):", outputs.len()))?;
-    if outputs.is_empty() {
-        return stdio::write_line("    No output values currently in this stack");
-    }
-    let rows = outputs.iter().map(|(name, value)| [name.clone(), to_text(value)]);
-    stdio::write_table("    ", ["OUTPUT", "VALUE"], rows.collect())
 }
 
 fn export(

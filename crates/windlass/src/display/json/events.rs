@@ -83,7 +83,8 @@ impl EventLines {
     }
 
     fn payload(&self, op: &str, step: &Step, result: Option<&Resource>) -> Json {
-        object([("metadata", View { step, result, options: &self.options }.metadata(op))], [])
+        let metadata = View { step, result, options: &self.options }.metadata(op);
+        object([("metadata", metadata)], [("planning", self.options.kind.is_preview().into())])
     }
 
     fn summary(&self, outcome: &Outcome, now: Duration) -> Json {
@@ -92,7 +93,7 @@ impl EventLines {
             "durationSeconds": now.as_secs(),
             "maybeCorrupt": outcome.verdict == Verdict::StoreFailed,
             "PolicyPacks": {},
-            "isPreview": false,
+            "isPreview": self.options.kind.is_preview(),
             "result": match outcome.verdict {
                 Verdict::Succeeded => "succeeded",
                 Verdict::Interrupted => "canceled",

@@ -4,7 +4,16 @@ import json
 import sys
 
 from google.protobuf import descriptor_pb2, descriptor_pool, struct_pb2
-from pulumi.runtime.proto import callback_pb2, engine_pb2, errors_pb2, provider_pb2, resource_pb2, status_pb2
+from pulumi.runtime.proto import (
+    callback_pb2,
+    engine_pb2,
+    errors_pb2,
+    events_pb2,
+    language_pb2,
+    provider_pb2,
+    resource_pb2,
+    status_pb2,
+)
 
 differences = []
 visited = set()
@@ -38,7 +47,7 @@ files = descriptor_pb2.FileDescriptorSet.FromString(sys.stdin.buffer.read()).fil
 for file in files:
     pool.Add(file)
 
-for module in (callback_pb2, engine_pb2, provider_pb2, resource_pb2):
+for module in (callback_pb2, engine_pb2, events_pb2, language_pb2, provider_pb2, resource_pb2):
     for service in module.DESCRIPTOR.services_by_name.values():
         for method in pool.FindServiceByName(service.full_name).methods:
             counterpart = service.methods_by_name[method.name]

@@ -1,0 +1,55 @@
+//! The ways in which `stack output` prints.
+
+use serde_json::Value as Json;
+use windlass_model::{Map, Value};
+
+use crate::error::Error;
+use crate::stdio;
+
+pub fn print(outputs: &Map, name: Option<&str>, json: bool) -> Result<(), Error> {
+    if let Some(name) = name {
+        let value = find(outputs, name)?;
+        return if json { stdio::write_json(&to_json(value)) } else { stdio::write_line(&to_text(value)) };
+    }
+    if json {
+        return stdio::write_json(&outputs.iter().map(|(name, value)| (name, to_json(value))).collect::<Json>());
+    }
+    stdio::write_line(&format!("Current stack outputs ({}):", outputs.len()))?;
+    if outputs.is_empty() {
+        return stdio::write_line("    No output values currently in this stack");
+    }
+    let rows = outputs.iter().map(|(name, value)| [name.clone(), to_text(value)]);
+    stdio::write_table("    ", ["OUTPUT", "VALUE"], rows.collect())
+}
+
+/// A shell evaluates these lines, so a name that is no variable's is refused before any is printed.
+pub fn for_shell(outputs: &Map, name: Option<&str>) -> Result<(), Error> {
+    let names = name.map_or_else(|| outputs.keys().map(String::as_str).collect(), |name| vec![name]);
+    let lines = names.into_iter().map(|name| assignment(name, &to_text(find(outputs, name)?)));
+    lines.collect::<Result<Vec<_>, _>>()?.iter().try_for_each(|line| stdio::write_line(line))
+}
+
+fn assignment(name: &str, value: &str) -> Result<String, Error> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    if !name.starts_with(|c: char| !c.is_ascii_digit()) || !name.chars().all(is_word) {
+        return Err(Error::Failed(format!(
+            "the output '{name}' cannot be a shell variable; name another, or use --json"
+        )));
+    }
+    Ok(match value.chars().all(|c| is_word(c) || "-./:@".contains(c)) {
+        true => format!("{name}={value}"),
+        false => format!("{name}='{}'", value.replace('\'', r"'\''")),
+    })
+}
+
+fn find<'a>(outputs: &'a Map, name: &str) -> Result<&'a Value, Error> {
+    outputs.get(name).ok_or_else(|| Error::Failed(format!("current stack does not have output property '{name}'")))
+}
+
+fn to_json(value: &Value) -> Json {
+    value.to_json().unwrap_or_default()
+}
+
+fn to_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| to_json(value).to_string(), str::to_owned)
+}

@@ -1,0 +1,99 @@
+// Takes the Node SDK's Automation API through its calls. It asserts as it goes.
+const assert = require("node:assert/strict");
+const fs = require("node:fs");
+const pulumi = require("@pulumi/pulumi");
+const auto = pulumi.automation;
+const { LocalWorkspace } = auto;
+
+const namespace = process.env.NAMESPACE;
+const configMap = (name, data, options) =>
+    new pulumi.CustomResource(
+        "kubernetes:core/v1:ConfigMap",
+        name,
+        { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data },
+        options,
+    );
+
+async function settings(stack) {
+    await stack.setConfig("mode", { value: "-gentle" });
+    await stack.setAllConfig({ word: { value: "a=hunter2", secret: true }, gone: { value: "1" }, too: { value: "2" } });
+    await stack.setConfig("db.ports[0]", { value: "5432" }, true);
+    await stack.setAllConfigJson(JSON.stringify({ "inline:list": { value: "[1]", objectValue: [1], secret: false } }));
+    await stack.removeConfig("gone");
+    await stack.removeAllConfig(["too", "list"]);
+    assert.deepEqual(await stack.getConfig("db.ports[0]", true), { value: "5432", secret: false });
+    assert.deepEqual(await stack.getAllConfig(), {
+        "inline:db": { value: '{"ports":[5432]}', objectValue: { ports: [5432] }, secret: false },
+        "inline:mode": { value: "-gentle", secret: false },
+        "inline:word": { value: "a=hunter2", secret: true },
+    });
+    await stack.setTag("team", "shop");
+    await stack.setTag("gone", "soon");
+    await stack.removeTag("gone");
+    assert.equal(await stack.getTag("team"), "shop");
+}
+
+async function inline() {
+    const program = async () => {
+        const config = new pulumi.Config();
+        const dials = configMap("dials", { mode: config.require("mode") });
+        return { mode: dials.data.mode, word: config.requireSecret("word"), stack: pulumi.getStack() };
+    };
+    const args = { projectName: "inline", stackName: "dev", program };
+    await assert.rejects(LocalWorkspace.selectStack(args), auto.StackNotFoundError);
+    const stack = await LocalWorkspace.createOrSelectStack(args);
+    const { workspace } = stack;
+    await assert.rejects(LocalWorkspace.createStack(args), auto.StackAlreadyExistsError);
+    assert.equal(workspace.pulumiVersion, "3.260.0");
+    assert.match((await workspace.whoAmI()).url, /^file:/);
+    await workspace.installPlugin("kubernetes", "v4.34.2");
+    assert.deepEqual(await workspace.listPlugins(), []);
+    await settings(stack);
+
+    const events = [];
+    assert.deepEqual((await stack.preview({ onEvent: (event) => events.push(event) })).changeSummary, { create: 2 });
+    assert.deepEqual(events.map((event) => event.sequence), [...events.keys()]);
+    assert.ok(events[0].preludeEvent && events.at(-1).cancelEvent && events.at(-2).summaryEvent.isPreview);
+    assert.ok(events.some((event) => event.resourcePreEvent?.planning));
+    assert.doesNotMatch(JSON.stringify(events), /hunter2/);
+
+    let output = "";
+    const up = await stack.up({ message: "first", userAgent: "tour", onOutput: (text) => (output += text) });
+    assert.match(output, /Updating inline\/dev[^]*dials/);
+    assert.deepEqual(up.outputs.mode, { value: "-gentle", secret: false });
+    assert.deepEqual(up.outputs.word, { value: "a=hunter2", secret: true });
+    const { kind, result, message, resourceChanges } = up.summary;
+    assert.deepEqual([kind, result, message, resourceChanges], ["update", "succeeded", "first", { create: 2 }]);
+    await stack.importStack(await stack.exportStack());
+    assert.equal((await stack.refresh()).summary.kind, "refresh");
+
+    assert.equal((await stack.rename({ stackName: "prod" })).summary.kind, "rename");
+    assert.deepEqual((await workspace.listStacks()).map((it) => [it.name, it.current]), [["prod", true]]);
+    assert.deepEqual(await stack.listTags(), { team: "shop" });
+    assert.equal((await stack.up({ expectNoChanges: true })).outputs.stack.value, "prod");
+    assert.deepEqual((await stack.history()).map((it) => it.kind), ["update", "rename", "refresh", "import", "update"]);
+
+    const elsewhere = await LocalWorkspace.selectStack({ ...args, stackName: "prod" });
+    assert.deepEqual(await elsewhere.refreshConfig(), await stack.getAllConfig());
+    assert.deepEqual((await stack.previewDestroy()).changeSummary, { delete: 2 });
+    await stack.destroy({ remove: true });
+    assert.deepEqual(await workspace.listStacks(), []);
+}
+
+async function local() {
+    const stack = await LocalWorkspace.createOrSelectStack({ stackName: "dev", workDir: process.cwd() });
+    const ops = [];
+    const up = await stack.up({ onEvent: (event) => ops.push(event.resOutputsEvent?.metadata.op) });
+    assert.deepEqual([up.outputs.answer.value, ops.filter(Boolean)], [42, ["create"]]);
+}
+
+(async () => {
+    for (const part of process.env.PARTS.split(" ")) {
+        await { local, inline }[part]();
+    }
+    fs.writeSync(1, "toured\n");
+    process.exit(0);
+})().catch((error) => {
+    console.error(error);
+    process.exit(1);
+});
