@@ -7,7 +7,10 @@
 //! project.use_ours().plans_nothing();
 //! ```
 
+mod manifests;
 mod provider;
+mod safety;
+mod switching;
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -27,6 +30,7 @@ const REQUIREMENTS: &str = r#"terraform {
 pub enum Tool {
     Terraform,
     Tofu,
+    OldestTerraform,
 }
 
 fn install(package: &str, version: &str) -> PathBuf {
@@ -38,6 +42,7 @@ impl Tool {
     fn program(self) -> PathBuf {
         match self {
             Self::Terraform => install("terraform", "1.15.5").join("terraform"),
+            Self::OldestTerraform => install("terraform", "1.5.7").join("terraform"),
             Self::Tofu => install("opentofu", "1.11.5").join("tofu"),
         }
     }

@@ -1,0 +1,211 @@
+//! What `kubernetes_manifest` and the untyped data sources do beyond upstream.
+
+use serde_json::{Value, json};
+
+use super::{Project, Tool, manifest, unwrapped};
+use crate::rig::{Action, Cluster, Relay, Verdict, Webhook, objects, unique};
+
+#[test]
+fn a_definition_and_its_instance_take_one_run_and_a_new_api_version_is_an_update() {
+    let cluster = Cluster::shared();
+    let (space, group) = (cluster.namespace("versions"), format!("{}.test", unique("versions")));
+    let relay = Relay::new(&cluster);
+    let mut count = 0;
+    relay.intercept(move |_| {
+        count += 1;
+        if count == 10 {
+            Action::error(429, "TooManyRequests", "busy").with_header("retry-after", "1")
+        } else {
+            Action::Pass
+        }
+    });
+    let project = Project::new(Tool::Terraform, &relay);
+    let configuration = |served: &[&str], version: &str, scaler: &str, target: Value| {
+        let mut scaler = json!({"apiVersion": scaler, "kind": "HorizontalPodAutoscaler", "metadata": {"name": "it"}, "spec": target});
+        scaler["spec"]["maxReplicas"] = 3.into();
+        scaler["spec"]["scaleTargetRef"] = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        let mut crd = objects::gadget_crd(&group, &["v1", "v1beta1"]);
+        crd["spec"]["versions"][1]["served"] = served.contains(&"v1beta1").into();
+        let gadget = objects::gadget(&format!("{group}/{version}"), "toy", json!({"size": 1}));
+        manifest("crd", &space, crd, "")
+            + &manifest("gadget", &space, gadget, "depends_on = [kubernetes_manifest.crd]")
+            + &manifest("scaler", &space, scaler, "")
+    };
+    project.write(configuration(
+        &["v1beta1"],
+        "v1beta1",
+        "autoscaling/v1",
+        json!({"targetCPUUtilizationPercentage": 60}),
+    ));
+    project.apply().success().says("3 added");
+    for request in relay.requests() {
+        let is_narrow = request.is_watch() || request.parameter("limit") == Some("1");
+        let is_related = ["/autoscaling/", "/apiextensions."].iter().any(|group| request.path().contains(group));
+        assert!(!request.path().ends_with("/customresourcedefinitions") || is_narrow, "{request:?}");
+        assert!(!request.path().starts_with("/openapi") || is_related, "{request:?}");
+    }
+
+    let metrics = json!([{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 70}}}]);
+    let mark = cluster.mark();
+    project.write(configuration(&[], "v1", "autoscaling/v2", json!({"metrics": metrics})));
+    project.apply().success().says("0 added, 3 changed, 0 destroyed");
+    let writes = cluster.writes_since(mark);
+    assert!(
+        writes.iter().all(|it| it.verb == "patch" && !it.uri.contains("v1beta1") && !it.uri.contains("autoscaling/v1")),
+        "{writes:?}"
+    );
+    let path = format!("/apis/autoscaling/v2/namespaces/{space}/horizontalpodautoscalers/it");
+    assert_eq!(cluster.request("GET", &path, None).success()["spec"]["metrics"], metrics);
+    project.plans_nothing();
+}
+
+#[test]
+fn late_values_reach_their_consumers_in_one_run() {
+    let cluster = Cluster::shared();
+    let (space, project) = (cluster.namespace("late"), Project::new(Tool::Tofu, &cluster));
+    let wait = r#"wait { fields = { "metadata.annotations[\"demo.test/pool\"]" = "^pool-", "status.loadBalancer.ingress[0].ip" = "*" } }"#;
+    let data = json!({
+        "pool": "${kubernetes_manifest.gate.object.metadata.annotations[local.key]}",
+        "address": "${kubernetes_manifest.gate.object.status.loadBalancer.ingress[0].ip}",
+        "one": "${data.kubernetes_resource.late.object.data.value}",
+        "many": "${length(data.kubernetes_resources.late.objects)}",
+    });
+    let source = "api_version = \"v1\"\n kind = \"ConfigMap\"\n depends_on = [kubernetes_manifest.gate]";
+    project.write(format!(
+        r#"locals {{ key = "demo.test/pool" }}
+        {}{}
+        data "kubernetes_resource" "late" {{
+          {source}
+          metadata {{
+            name = "late-1"
+            namespace = "{space}"
+          }}
+          wait {{ fields = {{ "data.value" = "*" }} }}
+        }}
+        data "kubernetes_resources" "late" {{
+          {source}
+          namespace = "{space}"
+          label_selector = "late"
+          wait {{ min_objects = 2 }}
+        }}"#,
+        manifest("gate", &space, objects::service("gate", "LoadBalancer"), wait),
+        manifest("user", &space, objects::config_map("user", data), ""),
+    ));
+    let mark = cluster.mark();
+    let mut run = project.start(&["apply", "-auto-approve"]);
+    run.wait_until("the Service", |_| space.exists("Service", "gate"));
+    space.annotate("Service", "gate", "demo.test/pool", "pool-7");
+    run.wait_until("a look for the object", |_| cluster.requests_since(mark).iter().any(|it| it.name == "late-1"));
+    for name in ["late-1", "late-2"] {
+        space.create(
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"late": ""}}}),
+        );
+    }
+    space.patch("ConfigMap", "late-1", json!({"data": {"value": "here"}}));
+    run.wait().success();
+    let address = &space.get("Service", "gate")["status"]["loadBalancer"]["ingress"][0]["ip"];
+    assert_eq!(
+        space.get("ConfigMap", "user")["data"],
+        json!({"pool": "pool-7", "address": address, "one": "here", "many": "2"})
+    );
+    project.plans_nothing();
+}
+
+#[test]
+fn a_wait_outlives_its_watch_and_a_failed_rollout_stays_failed() {
+    let cluster = Cluster::shared();
+    let (space, relay) = (cluster.namespace("rollout"), Relay::new(&cluster));
+    let project = Project::new(Tool::Terraform, &relay);
+    let deploy = |image: &str, timeout: &str| {
+        let mut kiosk = objects::deployment("kiosk", image, 2);
+        kiosk["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": "0.5"}});
+        project.write(manifest(
+            "kiosk",
+            &space,
+            kiosk,
+            &format!("wait {{ rollout = true }}\ntimeouts {{ update = \"{timeout}\" }}"),
+        ))
+    };
+    let mut run = deploy("sim/held", "1m").start(&["apply", "-auto-approve"]);
+    run.wait_until("a watch", |_| {
+        relay.requests().iter().any(|it| it.is_watch() && it.path().ends_with("/deployments"))
+    });
+    relay.cut_watches();
+    assert!(run.is_running());
+    space.release_pods();
+    run.wait().success();
+    let uid = space.uid("Deployment", "kiosk");
+    project.plans_nothing();
+
+    let mut run = deploy("sim/crash", "10m").start(&["apply", "-auto-approve"]);
+    let crashed = || space.list("Pod").iter().any(|pod| pod["status"].to_string().contains("CrashLoopBackOff"));
+    run.wait_until("the crash", |_| crashed());
+    run.interrupt();
+    unwrapped(run.wait()).failure();
+    project.plan().exits_with(2);
+    deploy("sim/crash", "3s").apply().failure().says("kiosk-").says("CrashLoopBackOff").says("7");
+    project.plan().exits_with(2);
+    deploy("sim/ok:2", "5m").apply().success();
+    let kiosk = space.get("Deployment", "kiosk");
+    assert_eq!((&kiosk["status"]["updatedReplicas"], &kiosk["metadata"]["uid"]), (&json!(2), &json!(uid)));
+}
+
+#[test]
+fn fields_are_shared_with_controllers_and_taken_back_from_hands() {
+    let cluster = Cluster::shared();
+    let (space, project) = (cluster.namespace("sharing"), Project::new(Tool::Terraform, &cluster));
+    let deploy = |image: &str, replicas: Value, settings: &str| {
+        let mut mill = objects::deployment("mill", image, 2);
+        mill["spec"]["replicas"] = replicas;
+        project.write(manifest("mill", &space, mill, settings))
+    };
+    let container = || space.get("Deployment", "mill")["spec"]["template"]["spec"]["containers"][0].take();
+    deploy("sim/ok:1", 2.into(), "").apply().success();
+    space.patch_as("scaler", "Deployment", "mill/scale", json!({"spec": {"replicas": 5}}));
+    space.annotate("Deployment", "mill", "scaler.test/seen", "1");
+
+    deploy("sim/ok:2", 2.into(), "")
+        .plan()
+        .exits_with(1)
+        .says("spec.replicas is owned by \"scaler\"")
+        .says("computed_fields");
+    deploy("sim/ok:2", 2.into(), "computed_fields = [\"spec.replicas\"]").apply().success().never_says("scaler.test");
+    deploy("sim/ok:2", Value::Null, "").apply().success();
+    assert_eq!(
+        (&space.get("Deployment", "mill")["spec"]["replicas"], &container()["image"]),
+        (&json!(5), &json!("sim/ok:2"))
+    );
+
+    cluster.kubectl(["-n", &space.name, "set", "image", "deployment/mill", "app=sim/ok:9"]).success();
+    cluster.kubectl(["-n", &space.name, "set", "env", "deployment/mill", "DEBUG=1"]).success();
+    project.apply().success().says("1 changed").says("env[name=\"DEBUG\"], by kubectl");
+    assert_eq!((&container()["image"], &container()["env"][0]["name"]), (&json!("sim/ok:2"), &json!("DEBUG")));
+    project.plans_nothing();
+}
+
+#[test]
+fn a_late_webhook_is_waited_for_and_its_denial_shows_no_secret() {
+    const CANARY: &str = "canary-4417";
+    let cluster = Cluster::shared();
+    let (space, mut webhook) = (cluster.namespace("hooked"), Webhook::reserve());
+    cluster.create(webhook.configuration("Validating", &space.name, "secrets"));
+    let secret = |name: &str, value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"k": value}});
+    crate::rig::eventually("the webhook to be heeded", || {
+        space.try_create(secret(&unique("probe"), "")).into_result().is_err()
+    });
+    let project = Project::new(Tool::Terraform, &cluster);
+    let deploy = |value: &str| {
+        project.write_file("value.tf", format!("variable \"it\" {{\n sensitive = true\n default = \"{value}\"\n}}"));
+        project.write(manifest("key", &space, secret("key", "${var.it}"), ""))
+    };
+    let mark = cluster.mark();
+    let mut run = deploy("first").start(&["apply", "-auto-approve"]);
+    run.wait_until("a refused write", |_| !cluster.writes_since(mark).is_empty());
+    webhook.listen(|request| match request["object"]["data"]["k"].as_str() {
+        Some("Zmlyc3Q=") => Verdict::Allow,
+        other => Verdict::Deny(format!("{} is {CANARY}, which is weak", other.unwrap_or_default())),
+    });
+    run.wait().success();
+    deploy(CANARY).apply().failure().says("which is weak").never_says(CANARY).never_says("Y2FuYXJ5");
+    assert!(!project.read_file("terraform.tfstate").contains(CANARY));
+}
