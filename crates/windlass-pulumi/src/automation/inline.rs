@@ -132,3 +132,24 @@ impl Ending {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clean_reply_from_a_fully_heard_program_that_owes_no_signal_is_success() {
+        let reply = |error: &str, bail| Ok(RunResponse { error: error.into(), bail });
+        let replies = [reply("", false), reply("thrown", false), reply("", true), Err(Status::unavailable("gone"))];
+        let mut successes = Vec::new();
+        for (index, reply) in replies.iter().enumerate() {
+            for flags in 0..8 {
+                let [reported_error, heard_everything, owes_signal] = [1, 2, 4].map(|bit| flags & bit != 0);
+                if (Ending { reply: reply.clone(), reported_error, heard_everything, owes_signal }).verdict().is_ok() {
+                    successes.push((index, reported_error, heard_everything, owes_signal));
+                }
+            }
+        }
+        assert_eq!(successes, [(0, false, true, false)]);
+    }
+}

@@ -47,3 +47,16 @@ impl Address {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_an_address() {
+        let parsed = |text: &str| text.parse::<Address>().ok().map(|address| address.to_string());
+        assert_eq!(parsed("localhost:80").as_deref(), Some("127.0.0.1:80"));
+        assert_eq!(parsed("[::1]:80").as_deref(), Some("[::1]:80"));
+        assert_eq!(["192.0.2.1:80", "example.invalid:80", "127.0.0.1", "localhost:x"].map(parsed), [const { None }; 4]);
+    }
+}

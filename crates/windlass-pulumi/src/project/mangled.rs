@@ -43,3 +43,41 @@ fn visible(text: &str) -> &str {
 fn is_blank(character: char) -> bool {
     character.is_whitespace() || matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    fn check(entry: &str) -> Result<(), ProjectError> {
+        let text = format!("config:\n  shop:key:\n{}\n", entry.replace('~', "\u{a0}").replace('^', "\u{200b}"));
+        refuse_mangled_secrets(&Document::parse(Path::new("Pulumi.dev.yaml"), text).unwrap())
+    }
+
+    #[test]
+    fn odd_spaces_around_secure_are_an_error_wherever_they_stand() {
+        let entries = [
+            "    secure:~v1:a:b",
+            "    secure:^v1:a:b",
+            "    secure:v1:a:b",
+            "    secure:~AAAB",
+            "    secure~: v1:a:b",
+            "~~~~secure: v1:a:b",
+            "  ~~secure: v1:a:b",
+            "    - secure:~v1:a:b",
+            "    {secure:~v1:a:b}",
+            "    inner:\n      secure:~v1:a:b",
+        ];
+        for entry in entries {
+            assert!(check(entry).is_err_and(|error| error.to_string().contains("no-break")), "{entry}");
+        }
+    }
+
+    #[test]
+    fn secrets_and_ordinary_text_pass() {
+        for entry in ["    secure: v1:a:b", "    secure: true", "    'secure: yes'", "    secure:443", "    a~b"] {
+            check(entry).unwrap();
+        }
+    }
+}

@@ -14,10 +14,25 @@ use crate::{RemoteOptions, storage};
 const LONG: Duration = Duration::from_secs(3600);
 
 /// One client's way to a bucket. Every write is sent twice, as after a lost reply.
-struct Link {
+pub(super) struct Link {
     bucket: Bucket,
     requests: AtomicUsize,
     renews: bool,
+    writes_left: AtomicUsize,
+}
+
+impl Link {
+    /// Later writes fail, as if the process had died, but for those that release its lease.
+    pub(super) fn fail_after(&self, writes: usize) {
+        self.writes_left.store(writes, SeqCst);
+    }
+
+    fn spend(&self, file: &str) -> Result<(), Error> {
+        match file == LOCK || self.writes_left.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok() {
+            true => Ok(()),
+            false => Err(Error::Settings("cut short".into())),
+        }
+    }
 }
 
 impl Storage for Link {
@@ -35,12 +50,14 @@ impl Storage for Link {
         if file == LOCK && expected.is_some() && !self.renews {
             return Err(Error::Settings("unreachable".into()));
         }
+        self.spend(file)?;
         self.requests.fetch_add(1, SeqCst);
         let written = self.bucket.put(stack, file, bytes, expected)?;
         if file == LOCK { Ok(written) } else { self.bucket.put(stack, file, bytes, expected) }
     }
 
     fn delete(&self, stack: &StackName, file: &str) -> Result<(), Error> {
+        self.spend(file)?;
         self.bucket.delete(stack, file)
     }
 
@@ -57,9 +74,9 @@ impl Storage for Link {
     }
 }
 
-fn remote_home(lease: Duration, renews: bool) -> (Home, Arc<Link>) {
+pub(super) fn remote_home(lease: Duration, renews: bool) -> (Home, Arc<Link>) {
     let bucket = Bucket::new(Arc::new(InMemory::new()), "memory:".into(), "team", None).unwrap();
-    let link = Arc::new(Link { bucket, requests: AtomicUsize::new(0), renews });
+    let link = Arc::new(Link { bucket, requests: AtomicUsize::new(0), renews, writes_left: usize::MAX.into() });
     let options = RemoteOptions { section: None, lease, notify: Arc::new(|_| {}) };
     let home = Home { backend: Backend(Medium::Remote(link.clone(), options)), ..Home::new() };
     home.backend.create(&home.name).unwrap();

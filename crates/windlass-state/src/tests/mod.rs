@@ -8,6 +8,7 @@ mod history;
 mod import;
 mod locking;
 mod properties;
+mod renaming;
 mod secrets;
 mod stacks;
 

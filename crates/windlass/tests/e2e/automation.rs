@@ -55,6 +55,11 @@ fn python_drives_local_and_inline_programs() {
 }
 
 #[test]
+fn an_inline_node_program_serves_its_delete_hooks_and_deletes_nothing_if_it_fails_or_is_cancelled() {
+    assert_eq!(tour(Language::JavaScript, "hooks failures"), [false, true, true]);
+}
+
+#[test]
 fn an_inline_python_program_deletes_nothing_if_it_fails_or_is_cancelled() {
     assert_eq!(tour(Language::Python, "failures"), [false, true, true]);
 }

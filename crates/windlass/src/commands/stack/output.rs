@@ -53,3 +53,15 @@ fn to_json(value: &Value) -> Json {
 fn to_text(value: &Value) -> String {
     value.as_str().map_or_else(|| to_json(value).to_string(), str::to_owned)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_takes_every_value_as_text_and_gets_no_odd_name() {
+        assert_eq!(assignment("url", "http://a/b").unwrap(), "url=http://a/b");
+        assert_eq!(assignment("_a1", "it's $(x)\n~").unwrap(), "_a1='it'\\''s $(x)\n~'");
+        assert!(["", "1a", "a-b", "a;b", "$(x)"].iter().all(|name| assignment(name, "").is_err()));
+    }
+}

@@ -13,6 +13,11 @@ const configMap = (name, data, options) =>
         { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace }, data },
         options,
     );
+const deployed = async (stack) =>
+    ((await stack.exportStack()).deployment.resources ?? [])
+        .filter((resource) => resource.type.endsWith("ConfigMap"))
+        .map((resource) => resource.id.split("/")[1])
+        .sort();
 
 async function settings(stack) {
     await stack.setConfig("mode", { value: "-gentle" });
@@ -87,10 +92,64 @@ async function local() {
     assert.deepEqual([up.outputs.answer.value, ops.filter(Boolean)], [42, ["create"]]);
 }
 
+async function failures() {
+    const deleted = [];
+    const hooks = () => ({ afterDelete: [new pulumi.ResourceHook("note", (it) => void deleted.push(it.name))] });
+    const program = async () => {
+        configMap("kept", {});
+        configMap("spare", {}, { hooks: hooks() });
+    };
+    const stack = await LocalWorkspace.createStack({ projectName: "failing", stackName: "dev", program });
+    await stack.up();
+
+    const thrown = (error) => () => {
+        throw error;
+    };
+    const ways = [
+        [thrown(new Error("at the top")), /at the top/],
+        [thrown(Object.assign(new Error("a cloud client's"), { code: 14 })), /a cloud client's|did not run to its end/],
+        [(kept) => void kept.id.apply(thrown(new Error("in a callback"))), /in a callback/],
+        [() => void pulumi.log.error("only logged"), /only logged/],
+        [() => void configMap("Not_A_Name", {}), /Not_A_Name/],
+    ];
+    for (const [fail, message] of ways) {
+        // With a hook the deletes start while the program lives, and so before its reply.
+        const failing = async () => fail(configMap("kept", {}, { hooks: hooks() }));
+        await assert.rejects(stack.up({ program: failing }), { name: "CommandError", message });
+        assert.deepEqual([await deployed(stack), deleted], [["kept", "spare"], []]);
+    }
+
+    let cancelled;
+    const started = new Promise((resolve) => {
+        const stuck = () => (resolve(), new Promise(() => {}));
+        cancelled = assert.rejects(stack.up({ program: stuck }), /asked this run to stop/);
+    });
+    await started;
+    await assert.rejects(stack.refresh(), auto.ConcurrentUpdateError);
+    await stack.cancel();
+    await cancelled;
+    assert.deepEqual(await deployed(stack), ["kept", "spare"]);
+}
+
+async function hooks() {
+    const deleted = [];
+    const program = (names) => async () => {
+        const afterDelete = [new pulumi.ResourceHook("note", (it) => void deleted.push(it.name))];
+        names.forEach((name) => configMap(name, {}, { hooks: { afterDelete } }));
+    };
+    const args = { projectName: "hooks", stackName: "dev", program: program(["second"]) };
+    const stack = await LocalWorkspace.createStack(args);
+    await stack.up({ program: program(["first", "second"]) });
+    await stack.up();
+    await stack.destroy({ runProgram: true });
+    assert.deepEqual(deleted, ["first", "second"]);
+}
+
 (async () => {
     for (const part of process.env.PARTS.split(" ")) {
-        await { local, inline }[part]();
+        await { local, inline, hooks, failures }[part]();
     }
+    // The cancelled program never ends.
     fs.writeSync(1, "toured\n");
     process.exit(0);
 })().catch((error) => {
