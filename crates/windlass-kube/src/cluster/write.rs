@@ -70,6 +70,18 @@ impl Cluster {
         }
     }
 
+    /// A plain create. Unlike an apply, it takes a list in which a key repeats, such as a container's variables.
+    pub async fn post(&self, object: &ObjectRef, body: &Value, manager: &str) -> Result<Value> {
+        let api_version = object.kind().api_version();
+        let request =
+            Request::write(Method::POST, object, "application/json", &addressed(object, &api_version, body, None))?
+                .with_path(object.kind().collection_path(object.namespace())?)
+                .query("fieldManager", manager)
+                .query("fieldValidation", "Strict")
+                .not_repeatable();
+        Ok(self.send_for_object(request).await?.1)
+    }
+
     async fn read_then_apply(&self, object: &ObjectRef, body: &Value, options: ApplyOptions<'_>) -> Result<Value> {
         match self.get(object).await? {
             Some(_) => Err(already_exists(object)),

@@ -65,6 +65,11 @@ impl<'a> Request<'a> {
         })
     }
 
+    /// Sends it elsewhere than to its subject, and without any query so far.
+    pub(crate) fn with_path(self, path: String) -> Self {
+        Self { target: path, ..self }
+    }
+
     pub(crate) fn query(mut self, key: &'static str, value: impl Display) -> Self {
         let separator = if self.target.contains('?') { '&' } else { '?' };
         // Writing to a string cannot fail.

@@ -63,10 +63,33 @@ pub async fn create(
     private: &mut Private,
 ) -> Result<Live> {
     hide_secret_data(cx, body);
-    let (cluster, home) = (&cx.session()?.cluster, home::here(cx).await?);
-    let live =
-        patiently(cx, address, |target| async move { cluster.create(&target, body, writer.manager, false).await })
-            .await?;
+    let cluster = &cx.session()?.cluster;
+    let write = |target| async move { cluster.create(&target, body, writer.manager, false).await };
+    create_by(cx, address, writer, private, write).await
+}
+
+/// [`create`] for a body that server-side apply refuses.
+pub async fn post(
+    cx: &Context,
+    address: &Address,
+    body: &Json,
+    writer: Writer<'_>,
+    private: &mut Private,
+) -> Result<Live> {
+    let cluster = &cx.session()?.cluster;
+    let write = |target| async move { cluster.post(&target, body, writer.manager).await };
+    create_by(cx, address, writer, private, write).await
+}
+
+async fn create_by<F: Future<Output = Result<Json, Error>>>(
+    cx: &Context,
+    address: &Address,
+    writer: Writer<'_>,
+    private: &mut Private,
+    write: impl Fn(ObjectRef) -> F,
+) -> Result<Live> {
+    let home = home::here(cx).await?;
+    let live = patiently(cx, address, write).await?;
     let (uid, manager) = (Some(live.uid().to_owned()), Some(writer.manager.to_owned()));
     *private =
         Private { home: Some(home), uid, manager, notes: std::mem::take(&mut private.notes), ..Private::default() };
