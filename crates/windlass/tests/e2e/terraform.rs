@@ -11,6 +11,7 @@ mod manifests;
 mod provider;
 mod safety;
 mod switching;
+mod typed;
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};

@@ -1,0 +1,196 @@
+//! Which labels and annotations are the resource's business. Those that others wrote are never drift.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+use serde_json::Value as Json;
+
+use super::field::camel_case;
+use crate::context::Provider;
+use crate::lifecycle::{Writer, is_upstream_manager};
+use crate::private::Private;
+use crate::value::Value;
+
+/// The note that lists the keys which the state has and others own. Import and upstream's refresh bring them in.
+const FOREIGN: &str = "foreign";
+
+/// The blocks that lead to each `metadata` whose keys are owned one by one.
+const PLACES: [&[&str]; 4] = [
+    &["metadata"],
+    &["spec", "template", "metadata"],
+    &["spec", "job_template", "metadata"],
+    &["spec", "job_template", "spec", "template", "metadata"],
+];
+
+#[derive(Clone, Copy)]
+struct Keys {
+    place: &'static [&'static str],
+    name: &'static str,
+}
+
+fn all_keys() -> impl Iterator<Item = Keys> {
+    PLACES.into_iter().flat_map(|place| ["labels", "annotations"].map(|name| Keys { place, name }))
+}
+
+impl Keys {
+    fn pointer(self, prefix: &str) -> String {
+        self.place.iter().chain([&self.name]).map(|step| format!("/{prefix}{}", camel_case(step))).collect()
+    }
+
+    fn block(self, state: &Value) -> &Value {
+        self.place.iter().fold(state, |value, step| &value[*step][0])
+    }
+
+    fn block_mut(self, state: &mut Value) -> Option<&mut Value> {
+        self.place.iter().try_fold(state, |value, step| match value {
+            Value::Map(entries) => match entries.get_mut(*step)? {
+                Value::List(items) => items.first_mut(),
+                _ => None,
+            },
+            _ => None,
+        })
+    }
+
+    fn foreign(self, private: &Private) -> impl Iterator<Item = &str> {
+        let noted = private.notes.get(FOREIGN).and_then(|notes| notes[self.pointer("")].as_array());
+        noted.into_iter().flatten().filter_map(Json::as_str)
+    }
+}
+
+/// Takes out of a live object the keys that the state has no business with, and notes which of the rest others own.
+pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut Private) {
+    let managers = object.pointer_mut("/metadata/managedFields").map(Json::take).unwrap_or_default();
+    let mut notes = serde_json::Map::new();
+    for keys in all_keys() {
+        let Some(Json::Object(live)) = object.pointer_mut(&keys.pointer("")) else { continue };
+        let owned = owned(&managers, keys, private.imported);
+        let is_ours = |key: &str| owned.as_ref().is_none_or(|owned| owned.contains(key));
+        let block = keys.block(known);
+        let is_first_sight = block.is_null() || block[keys.name].is_unknown();
+        let ignored: &[Regex] =
+            if keys.name == "labels" { &provider.ignore_labels } else { &provider.ignore_annotations };
+        let is_hidden =
+            |key: &str| keys.place.len() == 1 && (is_internal(key) || ignored.iter().any(|it| it.is_match(key)));
+        live.retain(|key, _| {
+            block[keys.name][key.as_str()].as_str().is_some() || (!is_hidden(key) && (is_first_sight || is_ours(key)))
+        });
+        let foreign: Vec<_> = live.keys().filter(|key| !is_ours(key)).cloned().collect();
+        if !foreign.is_empty() {
+            notes.insert(keys.pointer(""), foreign.into());
+        }
+    }
+    private.notes.remove(FOREIGN);
+    private.notes.extend((!notes.is_empty()).then(|| (FOREIGN.to_owned(), notes.into())));
+}
+
+/// Plans to keep the keys of `prior` that others own and the configuration does not name.
+pub fn keep_foreign(planned: &mut Value, prior: &Value, private: &Private) {
+    for keys in all_keys() {
+        for key in keys.foreign(private) {
+            let value = &keys.block(prior)[keys.name][key];
+            if let Some(block) =
+                keys.block_mut(planned).filter(|block| block[keys.name][key].is_null() && !value.is_null())
+            {
+                let mut map = block[keys.name].clone();
+                map.set(key, value.clone());
+                block.set(keys.name, map);
+            }
+        }
+    }
+}
+
+/// The state without what [`keep_foreign`] kept, which a write must not lay claim to.
+pub fn without_foreign(state: &Value, config: &Value, private: &Private) -> Value {
+    let mut state = state.clone();
+    for keys in all_keys() {
+        for key in keys.foreign(private).filter(|key| keys.block(config)[keys.name][*key].is_null()) {
+            if let Some(Value::Map(block)) = keys.block_mut(&mut state)
+                && let Some(Value::Map(map)) = block.get_mut(keys.name)
+            {
+                map.remove(key);
+            }
+        }
+    }
+    state
+}
+
+/// The keys that we or upstream wrote, or `None` if the object records no owners. Until an object that was imported or
+/// restored from a backup is first written, those of whoever made it count too.
+fn owned(managers: &Json, keys: Keys, imported: bool) -> Option<BTreeSet<&str>> {
+    let entries = managers.as_array()?;
+    let is_ours = |entry: &Json| {
+        entry["manager"].as_str().is_some_and(|it| it == Writer::TYPED.manager || is_upstream_manager(it))
+    };
+    let is_adopted = imported || !entries.iter().any(is_ours);
+    let pointer = keys.pointer("f:");
+    let entries = entries.iter().filter(|entry| is_ours(entry) || (is_adopted && made_the_object(entry)));
+    let maps = entries.filter_map(|entry| entry["fieldsV1"].pointer(&pointer)?.as_object());
+    Some(maps.flat_map(|map| map.keys()).filter_map(|key| key.strip_prefix("f:")).collect())
+}
+
+fn made_the_object(entry: &Json) -> bool {
+    let mut parts = entry["fieldsV1"].as_object().into_iter().flat_map(|fields| fields.keys());
+    matches!(entry["manager"].as_str(), Some("kubectl-create" | "kubectl-client-side-apply"))
+        || (entry["subresource"].is_null() && parts.any(|part| part != "f:metadata" && part != "f:status"))
+}
+
+/// Whether Kubernetes itself writes keys with this prefix.
+fn is_internal(key: &str) -> bool {
+    let prefix = key.split('/').next().unwrap_or_default();
+    (prefix.ends_with("kubernetes.io") && !matches!(prefix, "app.kubernetes.io" | "service.beta.kubernetes.io"))
+        || key == "deprecated.daemonset.template.generation"
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::context::Consent;
+
+    fn state(annotations: Json) -> Value {
+        (&json!({"metadata": [{"annotations": annotations}]})).into()
+    }
+
+    fn shown(known: &Value, private: &mut Private) -> Vec<String> {
+        let entry =
+            |manager, keys: Json| json!({"manager": manager, "fieldsV1": {"f:metadata": {"f:annotations": keys}}});
+        let mut object = json!({"metadata": {
+            "annotations": {"ours": "", "theirs": "", "injected": "", "a.kubernetes.io/x": "", "skip.test/y": ""},
+            "managedFields": [
+                entry("HashiCorp", json!({"f:ours": {}, "f:a.kubernetes.io/x": {}, "f:skip.test/y": {}})),
+                entry("controller", json!({"f:theirs": {}})),
+            ],
+        }});
+        let mut provider = Provider::unconfigured(Consent::default(), CancellationToken::new());
+        provider.ignore_annotations = vec![Regex::new(r"skip\.").unwrap()];
+        hide(&mut object, known, &provider, private);
+        let keys: BTreeSet<_> = object["metadata"]["annotations"].as_object().unwrap().keys().cloned().collect();
+        keys.into_iter().collect()
+    }
+
+    #[test]
+    fn only_our_keys_and_those_in_state_are_read() {
+        assert_eq!(shown(&state(json!({})), &mut Private::default()), ["ours"]);
+        let known = state(json!({"a.kubernetes.io/x": "", "skip.test/y": "", "theirs": ""}));
+        assert_eq!(shown(&known, &mut Private::default()), ["a.kubernetes.io/x", "ours", "skip.test/y", "theirs"]);
+    }
+
+    #[test]
+    fn an_import_reads_all_but_internal_and_ignored_keys() {
+        assert_eq!(shown(&Value::Null, &mut Private::default()), ["injected", "ours", "theirs"]);
+    }
+
+    #[test]
+    fn a_key_of_others_in_state_is_neither_removed_nor_sent() {
+        let (prior, config, mut private) =
+            (state(json!({"ours": "", "theirs": ""})), state(json!({})), Private::default());
+        shown(&prior, &mut private);
+        let mut planned = config.clone();
+        keep_foreign(&mut planned, &prior, &private);
+        assert_eq!(planned, state(json!({"theirs": ""})));
+        assert_eq!(without_foreign(&planned, &config, &private), config);
+        assert_eq!(without_foreign(&planned, &planned, &private), planned);
+    }
+}

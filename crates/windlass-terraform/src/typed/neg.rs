@@ -1,0 +1,115 @@
+//! Google Cloud's network endpoint groups. A Service asks for them in one annotation, and a controller answers in another.
+
+use serde_json::{Map, Value as Json};
+
+use super::kind::WAIT_FOR_ANNOTATIONS;
+use crate::value::Value;
+
+pub const ATTRIBUTE: &str = "network_endpoint_groups";
+pub const STATUS: &str = "cloud.google.com/neg-status";
+const REQUEST: &str = "cloud.google.com/neg";
+
+fn parse(annotation: Option<&str>) -> Json {
+    annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+fn annotation(service: &Json, key: &str) -> Json {
+    parse(service["metadata"]["annotations"][key].as_str())
+}
+
+/// The name that a request chooses for a port's group.
+fn chosen<'a>(request: &'a Json, port: &str) -> Option<&'a str> {
+    request["exposed_ports"][port]["name"].as_str().filter(|name| !name.is_empty())
+}
+
+/// The groups by port, without those that answer an earlier request.
+fn groups(service: &Json) -> Map<String, Json> {
+    let request = annotation(service, REQUEST);
+    let mut groups = annotation(service, STATUS)["network_endpoint_groups"].as_object().cloned().unwrap_or_default();
+    groups.retain(|port, name| {
+        let is_wanted = request["ingress"] == true || request["exposed_ports"].get(port).is_some();
+        is_wanted
+            && name.as_str().is_some_and(|name| !name.is_empty() && chosen(&request, port).is_none_or(|it| it == name))
+    });
+    groups
+}
+
+pub fn show(service: &mut Json, _known: &Value) {
+    service["networkEndpointGroups"] = groups(service).into();
+}
+
+/// The names stay known through an update that cannot change them, so that it leaves the load balancer's plan alone.
+pub fn plan(planned: &mut Value, prior: &Value, _config: &Value) {
+    let inputs = |state: &Value| {
+        let ports: Vec<_> = state["spec"][0]["port"].items().iter().map(|port| port["port"].clone()).collect();
+        (state["metadata"][0]["annotations"][REQUEST].clone(), state[WAIT_FOR_ANNOTATIONS].clone(), ports)
+    };
+    if inputs(planned) != inputs(prior) || prior[ATTRIBUTE].is_null() {
+        planned.set(ATTRIBUTE, Value::Unknown);
+    }
+}
+
+/// The request that `state` made.
+pub fn request(state: &Value) -> Json {
+    parse(state["metadata"][0]["annotations"][REQUEST].as_str())
+}
+
+/// Why the status does not answer the Service's request yet, which has taken the place of `former`.
+pub fn unanswered(service: &Json, former: &Json) -> Option<String> {
+    let (request, groups) = (annotation(service, REQUEST), groups(service));
+    let is_answered = |port: &str| {
+        let given_up = chosen(former, port).filter(|_| chosen(&request, port).is_none());
+        groups.get(port).is_some_and(|name| name.as_str() != given_up)
+    };
+    let ports = request["exposed_ports"].as_object().into_iter().flat_map(Map::keys);
+    match ports.map(String::as_str).filter(|port| !is_answered(port)).collect::<Vec<_>>().as_slice() {
+        [] if groups.is_empty() => Some(format!("{STATUS} names no group that {REQUEST} asks for yet")),
+        [] => None,
+        missing => Some(format!("{STATUS} has no current group for port {} yet", missing.join(", "))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn service(request: &Json, groups: Json) -> Json {
+        let status = json!({"network_endpoint_groups": groups, "zones": ["a"]});
+        json!({"metadata": {"annotations": {REQUEST: request.to_string(), STATUS: status.to_string()}}})
+    }
+
+    #[test]
+    fn the_status_must_cover_every_exposed_port() {
+        let request = json!({"exposed_ports": {"80": {}, "443": {}}});
+        let why = unanswered(&service(&request, json!({"80": "a"})), &Json::Null).unwrap();
+        assert!(why.contains("port 443 yet"), "{why}");
+        assert_eq!(unanswered(&service(&request, json!({"80": "a", "443": "b"})), &Json::Null), None);
+    }
+
+    #[test]
+    fn a_name_from_an_earlier_request_is_no_answer() {
+        let (named, unnamed) =
+            (json!({"exposed_ports": {"80": {"name": "mine"}}}), json!({"exposed_ports": {"80": {}}}));
+        assert!(unanswered(&service(&named, json!({"80": "k8s1"})), &unnamed).is_some());
+        assert!(unanswered(&service(&unnamed, json!({"80": "mine"})), &named).is_some());
+        assert_eq!(unanswered(&service(&named, json!({"80": "mine"})), &named), None);
+        assert_eq!(unanswered(&service(&unnamed, json!({"80": "k8s1"})), &named), None);
+    }
+
+    #[test]
+    fn only_an_ingress_has_groups_for_ports_that_are_not_exposed() {
+        let status = json!({"80": "a", "81": "b"});
+        assert_eq!(json!(groups(&service(&json!({"exposed_ports": {"80": {}}}), status.clone()))), json!({"80": "a"}));
+        assert_eq!(json!(groups(&service(&json!({"ingress": true}), status.clone()))), status);
+    }
+
+    #[test]
+    fn a_status_that_is_malformed_names_nothing() {
+        for status in ["", "{", "[1]", r#"{"network_endpoint_groups": {"80": 7}}"#] {
+            let service = json!({"metadata": {"annotations": {REQUEST: r#"{"ingress": true}"#, STATUS: status}}});
+            assert!(groups(&service).is_empty() && unanswered(&service, &Json::Null).is_some(), "{status}");
+        }
+    }
+}

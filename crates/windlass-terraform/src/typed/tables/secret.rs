@@ -1,0 +1,135 @@
+//! Secrets. The API has one map of base64, which Terraform splits into text, binary and write-only values.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value as Json};
+
+use super::common::{BASE64, from_base64, namespaced_metadata};
+use super::config::was_immutable;
+use crate::diagnostic::Diagnostic;
+use crate::typed::field::*;
+use crate::typed::kind::{Kind, Write, minutes};
+use crate::value::Value;
+
+/// Each map, its write-only twin, and the number whose change has that one written.
+const WRITE_ONLY: [[&str; 3]; 2] =
+    [["data", "data_wo", "data_wo_revision"], ["binary_data", "binary_data_wo", "binary_data_wo_revision"]];
+
+pub fn secret() -> Kind {
+    let revision = |name| int(name).at_least(1).local().replaces_if(was_immutable);
+    let fields = vec![
+        namespaced_metadata(),
+        string("type").default("Opaque").replaces(),
+        string("data").map().or_computed().sensitive().replaces_if(was_immutable),
+        string("binary_data").map().check(BASE64).sensitive().replaces_if(was_immutable),
+        string("data_wo").map().write_only(),
+        string("binary_data_wo").map().check(BASE64).write_only(),
+        revision("data_wo_revision"),
+        revision("binary_data_wo_revision"),
+        flag("immutable").replaces_if(was_immutable),
+    ];
+    Kind {
+        create_timeout: minutes(1),
+        validate,
+        planned: forget_text,
+        shown: split,
+        sent: join,
+        ..Kind::new("v1", "Secret", fields)
+    }
+    .awaited_once(flag("wait_for_service_account_token").default(true))
+}
+
+fn validate(config: &Value) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for [plain, hidden, revision] in WRITE_ONLY {
+        let is_set = |name: &str| !config[name].is_null() && !config[name].is_unknown();
+        if is_set(plain) && is_set(hidden) {
+            found.push(
+                Diagnostic::error("Conflicting arguments", format!("Set `{plain}` or `{hidden}`, not both."))
+                    .at([hidden]),
+            );
+        } else if is_set(revision) && config[hidden].is_null() {
+            found.push(Diagnostic::error("Missing argument", format!("`{revision}` needs `{hidden}`.")).at([revision]));
+        } else if is_set(hidden) && (config[revision].is_null() || config[revision].as_i64() == Some(0)) {
+            let detail = format!("`{hidden}` is not written until `{revision}` is 1 or more.");
+            found.push(Diagnostic::warning("Unused argument", detail).at([hidden]));
+        }
+    }
+    found
+}
+
+fn revision(state: &Value, name: &str) -> i64 {
+    state[name].as_i64().unwrap_or_default()
+}
+
+fn has_write_only(state: &Value) -> bool {
+    WRITE_ONLY.iter().any(|[.., name]| revision(state, name) > 0)
+}
+
+/// Values that have become write-only must leave the state.
+fn forget_text(planned: &mut Value, _prior: &Value, config: &Value) {
+    if has_write_only(planned) && config["data"].is_null() && planned["data"].entries().next().is_some() {
+        planned.set("data", Value::object([]));
+    }
+}
+
+/// Beside write-only values, only keys that the state already has are read.
+fn split(secret: &mut Json, known: &Value) {
+    let (mut text, mut binary) = (Map::new(), Map::new());
+    for (key, encoded) in secret["data"].as_object().into_iter().flatten() {
+        if let Some(spelling) = known["binary_data"][key.as_str()].as_str() {
+            let is_same = from_base64(spelling) == encoded.as_str().and_then(from_base64);
+            binary.insert(key.clone(), if is_same { spelling.into() } else { encoded.clone() });
+        } else if !has_write_only(known) || known["data"][key.as_str()].as_str().is_some() {
+            text.insert(key.clone(), as_text(encoded));
+        }
+    }
+    secret["data"] = text.into();
+    secret["binaryData"] = binary.into();
+}
+
+fn as_text(encoded: &Json) -> Json {
+    String::from_utf8_lossy(&encoded.as_str().and_then(from_base64).unwrap_or_default()).into()
+}
+
+fn join(body: &mut Json, write: &Write<'_>) {
+    let Some(body) = body.as_object_mut() else { return };
+    let live = &write.live["data"];
+    let mut data = write_only_values(write);
+    for (key, text) in body.remove("data").iter().filter_map(Json::as_object).flatten() {
+        // Bytes that are no text have lost something on their way into the state.
+        let unchanged = live.get(key).filter(|encoded| as_text(encoded) == *text).cloned();
+        data.insert(
+            key.clone(),
+            unchanged.unwrap_or_else(|| STANDARD.encode(text.as_str().unwrap_or_default()).into()),
+        );
+    }
+    if let Some(Json::Object(binary)) = body.remove("binaryData") {
+        data.extend(binary);
+    }
+    if !data.is_empty() {
+        body.insert("data".to_owned(), data.into());
+    }
+}
+
+/// The configured ones once a revision changes, and until then those that the Secret has.
+fn write_only_values(write: &Write<'_>) -> Map<String, Json> {
+    let Write { live, prior, planned, config } = write;
+    if !has_write_only(planned) {
+        return Map::new();
+    }
+    if WRITE_ONLY.iter().all(|[.., name]| revision(prior, name) == revision(planned, name)) {
+        let mut values = live["data"].as_object().cloned().unwrap_or_default();
+        values.retain(|key, _| WRITE_ONLY.iter().all(|[plain, ..]| prior[*plain][key.as_str()].is_null()));
+        return values;
+    }
+    let mut values = Map::new();
+    for [plain, hidden, _] in WRITE_ONLY.into_iter().filter(|[.., name]| revision(planned, name) > 0) {
+        for (key, value) in config[hidden].entries() {
+            let encoded =
+                value.as_str().map(|text| if plain == "data" { STANDARD.encode(text) } else { text.to_owned() });
+            values.extend(encoded.map(|encoded| (key.to_owned(), encoded.into())));
+        }
+    }
+    values
+}

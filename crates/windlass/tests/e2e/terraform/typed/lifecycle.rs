@@ -1,0 +1,149 @@
+//! Failed rollouts, drift, adoption and secrets.
+
+use serde_json::json;
+
+use super::{Tool, project_in, set};
+use crate::rig::{Cluster, eventually, objects};
+
+const KIOSK: &str = r#"
+    variable "image" {}
+    variable "patience" { default = "5m" }
+    resource "kubernetes_deployment_v1" "kiosk" {
+      metadata {
+        name      = "kiosk"
+        namespace = "NAMESPACE"
+      }
+      spec {
+        replicas = 2
+        selector { match_labels = { app = "kiosk" } }
+        template {
+          metadata { labels = { app = "kiosk" } }
+          spec {
+            container {
+              name  = "main"
+              image = var.image
+            }
+          }
+        }
+      }
+      timeouts { update = var.patience }
+      # LIFECYCLE
+    }
+"#;
+
+#[test]
+fn a_failed_rollout_fails_again_until_it_is_mended() {
+    let namespace = Cluster::shared().namespace("rollout");
+    let mut project = project_in(Tool::Terraform, &namespace, KIOSK);
+    set(&mut project, "image", "sim/ok:1");
+    project.apply().success();
+    let uid = namespace.uid("Deployment", "kiosk");
+
+    set(&mut project, "image", "sim/missing");
+    set(&mut project, "patience", "1s");
+    project.apply().failure().says("Wait failed");
+    let is_stuck = |pod: &serde_json::Value| pod["status"].to_string().contains("ImagePullBackOff");
+    eventually("a pod that cannot pull", || namespace.list("Pod").iter().any(is_stuck));
+    project.apply().failure().says("1 to change").says("Wait failed");
+
+    set(&mut project, "image", "sim/ok:2");
+    set(&mut project, "patience", "5m");
+    project.apply().success();
+    let deployment = namespace.get("Deployment", "kiosk");
+    assert_eq!(deployment["metadata"]["uid"], uid);
+    assert_eq!([&deployment["status"]["updatedReplicas"], &deployment["status"]["availableReplicas"]], [2, 2]);
+    project.plans_nothing();
+}
+
+#[test]
+fn drift_is_shown_and_undone_but_what_others_attach_is_left() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("drift");
+    let ignoring = KIOSK.replace("# LIFECYCLE", "lifecycle { ignore_changes = [spec[0].replicas] }");
+    let mut project = project_in(Tool::Tofu, &namespace, &ignoring);
+    set(&mut project, "image", "sim/ok:1");
+    project.apply().success();
+
+    let attached = json!({"annotations": {"shop.test/seen": "1"}, "labels": {"watched": "yes"}});
+    let patch = json!({"metadata": attached, "spec": {"replicas": 3, "template": {"metadata": attached}}});
+    namespace.patch_as("scaler", "Deployment", "kiosk", patch);
+    project.plans_nothing();
+
+    for edit in [["image", "main=sim/ok:9"], ["env", "DEBUG=1"]] {
+        cluster.kubectl(["-n", &namespace.name, "set", edit[0], "deployment/kiosk", edit[1]]).success();
+    }
+    project.apply().success().says(r#""sim/ok:9" -> "sim/ok:1""#).says("DEBUG").says("1 changed");
+    let deployment = namespace.get("Deployment", "kiosk");
+    let template = &deployment["spec"]["template"];
+    let container = &template["spec"]["containers"][0];
+    assert_eq!(
+        json!([container["image"], container["env"], deployment["spec"]["replicas"]]),
+        json!(["sim/ok:1", null, 3])
+    );
+    for metadata in [&deployment["metadata"], &template["metadata"]] {
+        assert_eq!([&metadata["annotations"]["shop.test/seen"], &metadata["labels"]["watched"]], ["1", "yes"]);
+    }
+    let state = project.state();
+    assert_eq!(state["resources"][0]["instances"][0]["attributes"]["live_annotations"]["shop.test/seen"], "1");
+}
+
+#[test]
+fn adoption_is_explicit_and_then_complete() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("adopt");
+    let harbour = objects::config_map("harbour", json!({"a": "1", "b": "2"})).to_string();
+    cluster.kubectl_with_input(["-n", &namespace.name, "apply", "-f", "-"], &harbour).success();
+    namespace.patch_as("watcher", "ConfigMap", "harbour", json!({"metadata": {"labels": {"watched": "yes"}}}));
+    let uid = namespace.uid("ConfigMap", "harbour");
+    let configuration = r#"
+        variable "data" { default = { a = "1", b = "2" } }
+        resource "kubernetes_config_map_v1" "harbour" {
+          metadata {
+            name      = "harbour"
+            namespace = "NAMESPACE"
+          }
+          data = var.data
+        }
+    "#;
+    let project = project_in(Tool::Terraform, &namespace, configuration);
+    let id = format!("{}/harbour", namespace.name);
+    project.apply().failure().says("already exists").says(&id);
+    project.write_file("import.tf", format!("import {{\n to = kubernetes_config_map_v1.harbour\n id = {id:?}\n}}"));
+    project.apply().success().says("1 imported, 0 added, 0 changed");
+
+    project.write_file("terraform.tfvars", r#"data = { a = "1" }"#);
+    project.apply().success().says("1 changed");
+    let live = namespace.get("ConfigMap", "harbour");
+    assert_eq!(
+        json!([live["data"], live["metadata"]["labels"], live["metadata"]["uid"]]),
+        json!([{"a": "1"}, {"watched": "yes"}, uid])
+    );
+}
+
+#[test]
+fn write_only_values_outlast_other_changes_and_never_show() {
+    let namespace = Cluster::shared().namespace("unseen");
+    let configuration = r#"
+        variable "password" { ephemeral = true }
+        variable "label" {}
+        resource "kubernetes_secret_v1" "it" {
+          metadata {
+            name      = "it"
+            namespace = "NAMESPACE"
+            labels    = { round = var.label }
+          }
+          data_wo          = { password = var.password }
+          data_wo_revision = 1
+          binary_data      = { blob = base64encode(var.label) }
+        }
+    "#;
+    let mut project = project_in(Tool::Terraform, &namespace, configuration);
+    for (label, password) in [("a", "canary-one"), ("b", "canary-two")] {
+        set(&mut project, "label", label);
+        set(&mut project, "password", password);
+        project.apply().success().never_says("canary").never_says("Y2FuYXJ5");
+        let state = project.read_file("terraform.tfstate");
+        assert!(!state.contains("canary") && !state.contains("Y2FuYXJ5"));
+    }
+    assert_eq!(namespace.get("Secret", "it")["data"], json!({"password": "Y2FuYXJ5LW9uZQ==", "blob": "Yg=="}));
+}
