@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod neg;
+mod switching;
 
 use super::{Project, Tool};
 use crate::rig::{Cluster, Namespace};
