@@ -28,6 +28,11 @@ impl Tools {
         if request.directory.is_empty() {
             return Err(Error::Invalid("the kustomization's folder is empty text".to_owned()));
         }
+        if url::Url::parse(&request.directory).is_ok_and(|url| url.password().is_some()) {
+            let advice =
+                "a password in a kustomization's URL would be on a command line: give it to a git credential helper";
+            return Err(Error::Invalid(advice.to_owned()));
+        }
         let program = self.find(&KUSTOMIZE).await?;
         let helm = if request.helm { Some(HELM.present()?.unwrap_or_else(|| PathBuf::from(NO_HELM))) } else { None };
         let _turn = self.0.renders.acquire().await;

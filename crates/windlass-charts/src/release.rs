@@ -55,7 +55,7 @@ impl Helm {
 
     pub async fn uninstall(&self, cluster: &Cluster, namespace: &str, name: &str, waiting: Waiting) -> Result<()> {
         let mut run = self.run("uninstall")?;
-        run.operand(name).option("namespace", namespace).flag("ignore-not-found", true);
+        run.operand(name).option("namespace", namespace);
         self.wait(&mut run, Waiting { for_jobs: false, ..waiting });
         run.reach(cluster, Access::ReadWrite).await?.text().await.map(drop)
     }

@@ -60,7 +60,10 @@ impl Live {
         let releases: Vec<_> = resources.iter().filter(|it| is_release(&it.urn) && it.key.is_some()).collect();
         let all_must_exist =
             !releases.is_empty() && resources.iter().all(|it| is_release(&it.urn) && is_sure_to_exist(it));
-        for release in releases {
+        // A migrated release has no uid, and its name may be in use on every cluster.
+        let has_objects = resources.iter().any(|it| !is_release(&it.urn) && it.uid.is_some());
+        let witnesses: Vec<_> = releases.into_iter().filter(|it| it.uid.is_some() || !has_objects).collect();
+        for release in witnesses {
             if self.releases_in(session).holds(release).await {
                 return Ok(true);
             }

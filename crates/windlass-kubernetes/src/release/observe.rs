@@ -82,14 +82,7 @@ impl<'a> OnCluster<'a> {
             [("name", &record.name), ("namespace", &record.namespace)]
                 .map(|(key, text)| (key.to_owned(), Value::from(text.as_str()))),
         );
-        // Helm keeps them in a Secret, and only a declaration can say which of them are not secret.
-        let declared_values = values(&inputs);
         inputs.extend(outputs::recorded(record, &[&inputs]));
-        for (key, value) in inputs.get_mut("values").and_then(Value::as_object_mut).into_iter().flatten() {
-            if !declared_values.contains_key(key) {
-                *value = std::mem::take(value).into_secret();
-            }
-        }
         let outputs = outputs::of(record, &inputs, &Map::new());
         Found {
             key: key(self.identity, &inputs),
@@ -106,7 +99,10 @@ impl<'a> OnCluster<'a> {
 
     /// Whether this cluster has the release, which proves it to be the stack's cluster.
     pub async fn holds(&self, resource: &'a Resource) -> bool {
-        self.latest(&resource.inputs).await.is_ok_and(|record| record.is_some_and(|it| self.is_recorded(resource, &it)))
+        let Ok(Some(record)) = self.latest(&resource.inputs).await else { return false };
+        // Pulumi's state has nothing better to tell it by.
+        let revision = resource.outputs.get("status").and_then(|status| status.get("revision")?.to_json()?.as_u64());
+        self.is_recorded(resource, &record) && (resource.uid.is_some() || revision == Some(record.revision))
     }
 
     pub(super) fn written(&self, record: &Record, inputs: &Map, earlier: &Map) -> Written {

@@ -47,7 +47,24 @@ pub fn recorded(record: &Record, like: &[&Map]) -> Map {
     let version = record.chart.metadata.version.as_str().into();
     let mut recorded = Map::from([("values".to_owned(), values), ("version".to_owned(), version)]);
     like.iter().for_each(|like| carry_secrets(like, &mut recorded));
+    let declared: Vec<&Value> = like.iter().filter_map(|like| like.get("values")).collect();
+    if let Some(values) = recorded.get_mut("values") {
+        hide_undeclared(values, &declared);
+    }
     recorded
+}
+
+/// Helm keeps values in a Secret, and only a declaration can say that one is not secret.
+fn hide_undeclared(value: &mut Value, declared: &[&Value]) {
+    let Value::Object(members) = value else { return };
+    for (key, member) in members {
+        let twins: Vec<&Value> = declared.iter().filter_map(|it| it.get(key)).collect();
+        if twins.is_empty() {
+            *member = std::mem::take(member).into_secret();
+        } else {
+            hide_undeclared(member, &twins);
+        }
+    }
 }
 
 /// `earlier` are the last outputs. A value that was secret there may have been kept by Helm.
@@ -88,7 +105,7 @@ pub fn from_pulumi(resource: &mut Resource, home: &str) {
     resource.key = key(exported.as_ref().and_then(Value::as_str).unwrap_or(home), &resource.inputs);
 }
 
-pub fn to_pulumi(Resource { inputs, outputs, key, .. }: &mut Resource) {
+/// Pulumi takes `__inputs` only as one secret, which an export cannot make. Without it, it compares with the outputs.
+pub fn to_pulumi(Resource { outputs, key, .. }: &mut Resource) {
     outputs.extend(key.as_ref().map(|key| (CLUSTER.to_owned(), key.cluster.as_str().into())));
-    outputs.insert(INPUTS.into(), Value::Object(spelled_out(inputs)));
 }

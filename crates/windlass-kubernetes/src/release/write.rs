@@ -107,6 +107,10 @@ impl<'a> OnCluster<'a> {
         let uncertain = |message| ProviderError { kind: FailureKind::Uncertain, message };
         let record = match (self.installed(&new.inputs).await, &outcome) {
             (Ok(Some(record)), _) if self.made(&record) && record.revision >= revision => record,
+            // The rollback of an `atomic` upgrade has failed too.
+            (Ok(Some(it)), Err(error)) if it.revision >= revision && it.info.status != Status::Deployed => {
+                return Err(uncertain(error.to_string()));
+            }
             (Ok(record), Err(error)) if record.as_ref().is_none_or(|it| !it.info.status.is_pending()) => {
                 return Err(rejected(error));
             }

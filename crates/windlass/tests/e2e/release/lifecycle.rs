@@ -71,8 +71,8 @@ fn a_release_of_someone_elses_is_only_taken_by_import_and_then_its_drift_is_seen
     shop.run(UP).success().says("imported");
     assert!(cluster.writes_since(mark).is_empty());
 
-    shop.helm(["upgrade", "web", "./chart", "--set", "greeting=stray"]).success();
-    shop.run(QUIET).success().says("values.greeting").says("stray");
+    shop.helm(["upgrade", "web", "./chart", "--set", "greeting=stray,db.pin=canary"]).success();
+    shop.run(QUIET).success().says("values.greeting").says("stray").never_says("canary");
     shop.run(["up", "--yes", "--skip-preview", "--refresh"]).success();
     assert_eq!(space.get("ConfigMap", "web-settings")["data"]["greeting"], "hi");
 
@@ -80,12 +80,13 @@ fn a_release_of_someone_elses_is_only_taken_by_import_and_then_its_drift_is_seen
     let mut state = shop.run(["stack", "export", "--show-secrets"]).success().json();
     let resources = state["deployment"]["resources"].as_array_mut().unwrap();
     let stored = resources.iter_mut().find(|resource| resource["type"] == RELEASE).unwrap();
-    stored["inputs"] = stored["outputs"]["__inputs"].clone();
+    stored["outputs"].as_object_mut().unwrap().retain(|key, _| !key.starts_with("__"));
+    stored["inputs"] = stored["outputs"].clone();
+    stored["inputs"].as_object_mut().unwrap().retain(|key, _| key != "status" && key != "resourceNames");
     assert_eq!(stored["inputs"]["atomic"], false);
-    stored["outputs"].as_object_mut().unwrap().retain(|key, _| key == "__inputs" || !key.starts_with("__"));
     shop.workspace.write_file("state.json", state.to_string());
     shop.run(["stack", "import", "--force", "--file", "state.json"]).success();
-    shop.run(QUIET).success();
+    shop.run(["up", "--yes", "--skip-preview", "--expect-no-changes"]).success();
 
     shop.helm(["uninstall", "web"]).success();
     shop.helm(["install", "web", "./chart", "--skip-crds"]).success();
