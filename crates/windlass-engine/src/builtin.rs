@@ -105,6 +105,7 @@ impl Provider for Builtin {
             return Err(unknown_type(urn));
         }
         Ok(Some(Found {
+            id: None,
             key: None,
             uid: None,
             inputs: declared.cloned().unwrap_or_default(),

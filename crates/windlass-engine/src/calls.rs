@@ -98,6 +98,7 @@ impl Run {
     /// The provider registers the component itself, and its children, so this holds no slot and declares nothing.
     pub async fn construct(self: &Arc<Self>, registration: Registration) -> Result<Registered, Refused> {
         let urn = self.urn_of(&registration)?;
+        let parent = registration.placement.parent.clone();
         let work = async {
             let own_transforms = registration.transforms.clone();
             let mut registration = self.transformed(&urn, registration).await?;
@@ -110,9 +111,7 @@ impl Run {
                 inherit_providers(&self.ledger(), &registration.placement, &registration.providers)?;
             match self.provider_for(&registration.type_token, &registration.placement, &registration.providers).await? {
                 Some(provider) => {
-                    let built = self.unless_stopped(provider.construct(registration, Monitor(self.clone()))).await??;
-                    self.note_constructed(&built.urn);
-                    Ok(built)
+                    Ok(self.unless_stopped(provider.construct(registration, Monitor(self.clone()))).await??)
                 }
                 None => {
                     Err(Halt::Failed("its provider does not exist yet, and this run leaves out what that needs".into()))
@@ -121,10 +120,12 @@ impl Run {
         };
         work.await.map_err(|halt| {
             // If one of its children failed, that has been said already.
-            if self.is_healthy() {
+            let is_echo = self.ledger().is_troubled(&urn);
+            if !is_echo || self.is_healthy() {
                 self.report(&urn, &halt);
             }
             self.ledger().refuse(&urn);
+            self.ledger().note_trouble(parent.as_ref());
             Refused { urn: Some(urn.clone()) }
         })
     }

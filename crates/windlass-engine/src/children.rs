@@ -1,11 +1,11 @@
-//! What follows from being under a component. One that registers no children has not always given them up.
+//! A component that registers no children has not always given them up.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
-use windlass_model::{EntryId, Map, Resource, Role, Snapshot, Urn, Value};
+use windlass_model::{EntryId, Map, Role, Urn, Value};
 
 use crate::Verdict;
+use crate::family::lineage;
 use crate::ledger::{Fate, Ledger};
 use crate::run::Run;
 
@@ -20,20 +20,6 @@ impl Run {
         ledger.incomplete.insert(id);
         // A new component may turn out to hold any object that the program no longer declares elsewhere.
         ledger.any_key_is_undetermined |= self.preview && ledger.before().get(id).is_none();
-    }
-
-    /// Whatever depends on a provider's component depends on its resources, and so is deleted before them. For the
-    /// components in a program, its SDK sees to that.
-    pub fn note_constructed(&self, component: &Urn) {
-        let mut ledger = self.ledger();
-        let Some(id) = ledger.placed(component, "component").ok().and_then(|placed| placed.id) else { return };
-        let is_member = |(child_id, child): &(EntryId, &Arc<Resource>)| {
-            child.role == Role::Managed
-                && ledger.fate(*child_id) == Some(Fate::Kept)
-                && ancestors(ledger.now(), child).any(|(ancestor, _)| ancestor == id)
-        };
-        let members = ledger.now().entries().filter(is_member).map(|(id, _)| id).collect();
-        ledger.constructed.insert(id, members);
     }
 
     /// Spares the children of each component that could not tell what they are, before the rest is pruned.
@@ -68,7 +54,8 @@ impl Orphans {
             now.entries().filter(|(id, _)| is_kept(*id)).filter_map(|(_, child)| child.links.parent).collect();
         let mut orphans = Self::default();
         for (id, orphan) in now.entries().filter(|(id, it)| ledger.fate(*id).is_none() && it.is_current()) {
-            let Some((holder_id, holder)) = ancestors(now, orphan).find(|(id, _)| is_kept(*id)) else { continue };
+            let holder = lineage(now, orphan.links.parent).find(|id| is_kept(*id));
+            let Some((holder_id, holder)) = holder.and_then(|id| Some((id, now.get(id)?))) else { continue };
             let is_childless =
                 holder.role == Role::Component && !holder.urn.is_stack() && !parents.contains(&holder_id);
             let provider = orphan.links.provider.and_then(|id| now.get(id));
@@ -84,13 +71,6 @@ impl Orphans {
         }
         orphans
     }
-}
-
-/// The nearest first. It ends even in a damaged state with a cycle.
-fn ancestors<'a>(state: &'a Snapshot, resource: &Resource) -> impl Iterator<Item = (EntryId, &'a Resource)> {
-    let parent = |child: &Resource| child.links.parent.and_then(|id| Some((id, &**state.get(id)?)));
-    let mut seen = HashSet::new();
-    std::iter::successors(parent(resource), move |(_, child)| parent(child)).take_while(move |(id, _)| seen.insert(*id))
 }
 
 fn has_unknown(properties: &Map) -> bool {

@@ -67,12 +67,14 @@ impl Run {
     async fn spawn(self: &Arc<Self>, registration: Registration, request: Request) -> Result<Submitted, Refused> {
         let urn = self.urn_of(&registration)?;
         let refused = Refused { urn: Some(urn.clone()) };
+        let parent = registration.placement.parent.clone();
         let declared = match self.program_done.is_cancelled() {
             true if self.is_healthy() => Err(Halt::Failed("it was registered after the program had ended".into())),
             true => Err(Halt::Stopped),
             false => self.ledger().declare(&urn),
         };
         if let Err(halt) = declared {
+            self.ledger().note_trouble(parent.as_ref());
             self.report(&urn, &halt);
             return Err(refused);
         }
@@ -89,6 +91,7 @@ impl Run {
                 }
                 Err(halt) => {
                     run.ledger().refuse(&task_urn);
+                    run.ledger().note_trouble(parent.as_ref());
                     run.report(&task_urn, &halt);
                     Err(task_refused)
                 }

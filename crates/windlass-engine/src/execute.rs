@@ -19,6 +19,8 @@ const INTERRUPT_GRACE: Duration = Duration::from_secs(3);
 const PREMATURE_GRACE: Duration = Duration::from_secs(15);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
+const STILL_CREATING: &str = "waiting for its provider to finish creating it, which is when its id is known. \
+                              Interrupt again to abandon it, which may leave an object that the state does not have";
 const NOT_AWAITED: &str = "the run ended before it was ready";
 
 /// Whether the run may yet produce what a premature request lacks.
@@ -37,6 +39,13 @@ impl Activity {
         let last = self.last_progress.lock().unwrap_or_else(PoisonError::into_inner).unwrap_or(since);
         self.waits.load(Ordering::Relaxed) > 0 || last.max(since).elapsed() < PREMATURE_GRACE
     }
+}
+
+/// What an interrupt does to a write that is under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OnInterrupt {
+    CutShort,
+    Wait,
 }
 
 /// Sets a resource's outputs, as secret as its inputs and its options ask.
@@ -91,6 +100,7 @@ impl Run {
         &self,
         call: HookCall<'_>,
         records: Option<(Record, Record)>,
+        on_interrupt: OnInterrupt,
         send: impl Fn() -> F,
     ) -> Result<T, Halt>
     where
@@ -100,8 +110,13 @@ impl Run {
         let (intent, undo) = records.unzip();
         let attempt = || async {
             let _slot = self.unless_stopped(self.slots.acquire()).await?;
+            let awaited = (on_interrupt == OnInterrupt::Wait).then(|| self.settings.awaited_creates.token());
             let cut_short = async {
                 self.settings.interrupt.cancelled().await;
+                if awaited.is_some() {
+                    reporter.warn(STILL_CREATING);
+                    std::future::pending::<()>().await;
+                }
                 sleep(INTERRUPT_GRACE).await;
             };
             Ok(tokio::select! {
@@ -153,7 +168,8 @@ impl Run {
         let undo = vacated.map_or(Record::Remove(id), |old| staged(Stage::Deleted, old.id.clone()));
         let (call, records) =
             (HookCall::new(HookedOperation::Create, None, Some(new)), (staged(Stage::Creating, None), undo));
-        let written = self.write(call, Some(records), || provider.create(new, dependencies)).await?;
+        let on_interrupt = if provider.waits_within_writes() { OnInterrupt::Wait } else { OnInterrupt::CutShort };
+        let written = self.write(call, Some(records), on_interrupt, || provider.create(new, dependencies)).await?;
         Ok(self.record_written(id, new, None, written))
     }
 
@@ -166,7 +182,7 @@ impl Run {
         let Transition { old, new, adopting, .. } = transition;
         let records = (!adopting).then(|| (Record::Mark(id, Stage::Updating), Record::Mark(id, old.stage.clone())));
         let call = HookCall::new(HookedOperation::Update, Some(old), Some(new));
-        let written = self.write(call, records, || provider.update(transition)).await?;
+        let written = self.write(call, records, OnInterrupt::CutShort, || provider.update(transition)).await?;
         Ok(self.record_written(id, new, old.created, written))
     }
 
@@ -209,6 +225,11 @@ impl Run {
             if !self.wants_retry(HookCall::new(operation, None, Some(&resource)), &mut errors, &failure.message).await {
                 return Err(Halt::Failed(failure.message));
             }
+            if provider.waits_within_writes() {
+                let again =
+                    Transition { old: &resource, new: &resource, live: None, adopting: false, dependencies: &[] };
+                resource = self.update(id, again, provider).await?;
+            }
         }
     }
 
@@ -219,7 +240,9 @@ impl Run {
         if !self.preview && old.role == Role::Managed {
             let provider = self.provider_of(old).await?;
             let records = (Record::Mark(*id, Stage::Deleting), Record::Mark(*id, old.stage.clone()));
-            if self.write(call, Some(records), || provider.delete(old)).await? == Deletion::Pending {
+            if self.write(call, Some(records), OnInterrupt::CutShort, || provider.delete(old)).await?
+                == Deletion::Pending
+            {
                 self.unless_stopped(provider.await_gone(old, &self.reporter_for(&old.urn))).await??;
             }
         }

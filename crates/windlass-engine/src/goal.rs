@@ -78,8 +78,8 @@ impl Goal {
             resource.links.dependencies.extend(&ids);
             resource.links.property_dependencies.extend((!ids.is_empty()).then_some((property, ids)));
         }
-        let members = resource.links.dependencies.iter().filter_map(|id| ledger.constructed.get(id)).flatten();
-        resource.links.dependencies.extend(members.copied().collect::<Vec<_>>());
+        let implied = ledger.implied_dependencies(&resource.links);
+        resource.links.dependencies.extend(implied);
         let providers = inherit_providers(ledger, &placement, &registration.providers)?;
         if let Some(provider) = providers.get(urn.package()).filter(|_| role == Role::Managed) {
             resource.links.provider = links.follow(provider, "provider")?.id;

@@ -7,6 +7,7 @@ use windlass_model::{
     EntryId, Links, Map, ObjectKey, Record, Related, Resource, Role, Snapshot, Stage, Urn, Value, carry_secrets,
 };
 
+use crate::family::{Family, lineage};
 use crate::journal::Journal;
 use crate::records::ChangedComponent;
 use crate::run::Halt;
@@ -25,6 +26,10 @@ pub(crate) struct Ledger {
     old_keys: HashMap<ObjectKey, EntryId>,
     interrupted: HashMap<Urn, Vec<EntryId>>,
     declarations: HashMap<Urn, Declaration>,
+    /// Of the entries that this run has placed.
+    family: Family,
+    /// The entries under which something was refused.
+    troubled: HashSet<EntryId>,
     declared_keys: HashMap<ObjectKey, Urn>,
     /// The declaration that reached each old entry by URN or alias.
     named_by: HashMap<EntryId, Urn>,
@@ -39,8 +44,6 @@ pub(crate) struct Ledger {
     pub any_key_is_undetermined: bool,
     /// The components that could not tell all of their children.
     pub incomplete: HashSet<EntryId>,
-    /// The resources under each component that a provider has finished.
-    pub constructed: HashMap<EntryId, Vec<EntryId>>,
     /// The entries whose objects this run has made in place of others.
     replacements: HashSet<EntryId>,
     /// The dependents that a delete-first replacement has taken with it.
@@ -107,12 +110,13 @@ impl Ledger {
             undetermined_kinds: HashSet::new(),
             any_key_is_undetermined: false,
             incomplete: HashSet::new(),
-            constructed: HashMap::new(),
             journal,
             next_id,
             old_keys,
             interrupted,
             declarations: HashMap::new(),
+            family: Family::default(),
+            troubled: HashSet::new(),
             declared_keys: HashMap::new(),
             named_by: HashMap::new(),
             fates: HashMap::new(),
@@ -209,11 +213,34 @@ impl Ledger {
     }
 
     pub fn place(&mut self, urn: &Urn, placed: Placed) {
+        if let Some((id, resource)) = placed.id.and_then(|id| Some((id, self.now.get(id)?))) {
+            self.family.add(id, &resource.links);
+        }
         self.declarations.insert(urn.clone(), Declaration::Placed(Arc::new(placed)));
     }
 
     pub fn refuse(&mut self, urn: &Urn) {
         self.declarations.insert(urn.clone(), Declaration::Refused);
+    }
+
+    /// Notes that a child of `parent` was refused, and that the run has said why.
+    pub fn note_trouble(&mut self, parent: Option<&Urn>) {
+        let parent = parent.and_then(|urn| self.placed(urn, "parent").ok()?.id);
+        self.troubled.extend(lineage(&self.now, parent));
+    }
+
+    /// Whether it, or anything under it, was refused.
+    pub fn is_troubled(&self, urn: &Urn) -> bool {
+        match self.declarations.get(urn) {
+            Some(Declaration::Refused) => true,
+            Some(Declaration::Placed(placed)) => placed.id.is_some_and(|id| self.troubled.contains(&id)),
+            Some(Declaration::UnderWay) | None => false,
+        }
+    }
+
+    /// What the components that `links` depend on hold by now.
+    pub fn implied_dependencies(&self, links: &Links) -> Vec<EntryId> {
+        self.family.implied_by(links, &self.now)
     }
 
     /// A resource that another one refers to as its `relation`.

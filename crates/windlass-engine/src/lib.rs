@@ -14,6 +14,7 @@ mod declare;
 mod deploy;
 mod event;
 mod execute;
+mod family;
 mod goal;
 mod journal;
 mod ledger;
@@ -35,8 +36,8 @@ pub use builtin::StackReader;
 pub use callbacks::{Hook, HookCall, HookPoint, HookedOperation, InvokeTransform, NamedHook, Transform};
 pub use event::{Event, Reporter, Severity, Stream};
 pub use program::{
-    Alias, AliasParent, Called, Config, Import, Invocation, InvokeError, Monitor, Placement, Program, ProgramError,
-    Reading, Refused, Registered, Registration, Submitted,
+    Alias, AliasParent, Called, Config, Import, Invocation, InvokeError, Monitor, Origins, Placement, Program,
+    ProgramError, Reading, Refused, Registered, Registration, Submitted,
 };
 pub use provider::{
     Cascade, Checked, Deletion, Diff, Doomed, FailureKind, Found, Identity, NotReady, Observation, Provider,

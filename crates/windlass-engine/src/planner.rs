@@ -1,6 +1,6 @@
 //! Picks the step for a resource. Pure: all that it knows of the cluster is in its arguments.
 
-use windlass_model::{Map, Op, PropertyPath, Reason, ReplaceOrder, Resource, Stage, Value};
+use windlass_model::{Change, Map, Op, PropertyPath, Reason, ReplaceOrder, Resource, Stage, Value};
 
 use crate::run::Halt;
 use crate::{Diff, Identity};
@@ -35,11 +35,7 @@ pub(crate) struct Plan {
 pub(crate) fn plan(old: &Resource, new: &Resource, presence: Presence, diff: &Diff) -> Result<Plan, Halt> {
     let mut replace = diff.replace.clone();
     let mut update = diff.update.clone();
-    for change in &diff.changes {
-        if new.options.replace_on_changes.iter().any(|path| triggers(path, &change.path, old, new)) {
-            replace.push(Reason::Field(change.path.clone()));
-        }
-    }
+    replace.extend(watched_changes(old, new, &diff.changes));
     replace.dedup();
     if old.stage == Stage::Updating {
         update.push(Reason::Interrupted);
@@ -60,6 +56,13 @@ pub(crate) fn plan(old: &Resource, new: &Resource, presence: Presence, diff: &Di
         _ => (Action::Keep, Vec::new()),
     };
     Ok(Plan { action, reasons })
+}
+
+/// The changes that the `replaceOnChanges` option makes a replacement.
+pub(crate) fn watched_changes(old: &Resource, new: &Resource, changes: &[Change]) -> Vec<Reason> {
+    let is_watched =
+        |change: &&Change| new.options.replace_on_changes.iter().any(|path| triggers(path, &change.path, old, new));
+    changes.iter().filter(is_watched).map(|change| Reason::Field(change.path.clone())).collect()
 }
 
 /// A change above `path`, as to a whole secret, counts only if the value at `path` is part of it.

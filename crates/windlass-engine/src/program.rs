@@ -13,6 +13,9 @@ use crate::{InvokeTransform, NamedHook, Reporter, Settings, Severity, Transform}
 /// `namespace:name` to a string, or to a secret string. Structured values are JSON text, as the SDKs expect.
 pub type Config = Map;
 
+/// Where values that came from other resources stand among some properties, and which resources those were.
+pub type Origins = BTreeMap<PropertyPath, Vec<Urn>>;
+
 #[async_trait]
 pub trait Program: Send + Sync {
     /// Registers every resource that should exist. `Ok` says that the list is complete: all else is then deleted.
@@ -50,6 +53,8 @@ pub struct Registration {
     pub inputs: Map,
     pub placement: Placement,
     pub property_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// As far as the program has said. A remote component is shown only these parts of its inputs as outputs.
+    pub origins: Origins,
     /// By package, for this resource and its descendants.
     pub providers: BTreeMap<String, Urn>,
     pub aliases: Vec<Alias>,
@@ -118,6 +123,8 @@ pub struct Invocation {
     pub arguments: Map,
     /// For a method, the resources that each argument came from.
     pub argument_dependencies: BTreeMap<String, Vec<Urn>>,
+    /// As in [`Registration`].
+    pub origins: Origins,
     pub placement: Placement,
 }
 

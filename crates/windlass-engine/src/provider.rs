@@ -13,6 +13,12 @@ pub trait ProviderHost: Send + Sync {
     /// [`FailureKind::Unusable`] says that the place which holds the provider's resources is out of reach. Only then may
     /// the engine abandon them, and only after a switch that the user has allowed.
     async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError>;
+
+    /// The JSON schema of the package that the `provider` belongs to, if it has one. No provider is configured for this.
+    /// `plugin` is as in [`crate::Placement`].
+    async fn schema(&self, _provider: &Urn, _plugin: &Map, _: &Reporter) -> Result<Option<String>, ProviderError> {
+        Ok(None)
+    }
 }
 
 pub struct StartRequest<'a> {
@@ -33,6 +39,8 @@ pub struct StartRequest<'a> {
     pub preview: bool,
     /// The run refreshes, so [`Provider::observe`] must read even where that is dear.
     pub refresh: bool,
+    /// The engine bounds only writes by this.
+    pub parallel: usize,
     /// See [`windlass_model::Snapshot::new`].
     pub lineage: &'a str,
     pub reporter: &'a Reporter,
@@ -124,8 +132,19 @@ pub trait Provider: Send + Sync {
     }
 
     /// Whether it can manage what another provider of its package has made. Asked only for resources with no key.
-    async fn can_succeed(&self, _old_provider: &Resource) -> Result<bool, ProviderError> {
-        Ok(true)
+    async fn can_succeed(&self, old_provider: &Resource) -> Result<bool, ProviderError> {
+        Ok(!old_provider.superseded)
+    }
+
+    /// Whether it surely knows every type that a provider of its package with this configuration did.
+    fn knows_types_of(&self, _old_config: &Map) -> bool {
+        true
+    }
+
+    /// Its writes return only once the object is ready. So a create that is cut short leaves no id to [`Self::recover`]
+    /// by, and only another write can make an unready object ready.
+    fn waits_within_writes(&self) -> bool {
+        false
     }
 
     /// If not, it gets a resource's id in place of a reference to the resource.
@@ -245,6 +264,8 @@ pub struct Observation {
 }
 
 pub struct Found {
+    /// Where the provider may know it by another id than the one that it was asked for.
+    pub id: Option<String>,
     pub key: Option<ObjectKey>,
     pub uid: Option<String>,
     pub inputs: Map,

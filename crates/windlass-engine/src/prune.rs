@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::task::JoinSet;
-use windlass_model::{EntryId, Op, Reason, Record, Role, Stage, Step, Urn};
+use windlass_model::{EntryId, Op, Reason, Record, Resource, Role, Stage, Step, Urn};
 
+use crate::family::implied_dependencies;
 use crate::ledger::{Entry, Fate};
 use crate::run::{Halt, Run};
 use crate::{Doomed, HookPoint, HookedOperation, Verdict};
@@ -22,6 +23,12 @@ enum Disposal {
     Discard,
     /// There is none.
     Nothing,
+}
+
+/// What tells one object from another where there is no key.
+fn address(resource: &Resource) -> Option<(EntryId, &str, &str)> {
+    let id = resource.id.as_deref().filter(|_| resource.key.is_none())?;
+    Some((resource.links.provider?, resource.urn.type_token(), id))
 }
 
 impl Run {
@@ -58,6 +65,7 @@ impl Run {
         let (mut doomed, mut blocked) = (Vec::new(), Vec::new());
         let ledger = self.ledger();
         let selected = selection.over(ledger.now());
+        let implied = implied_dependencies(ledger.now());
         let mut needed_by = HashMap::<EntryId, &Urn>::new();
         for (id, resource) in ledger.now().in_dependency_order().into_iter().rev() {
             let spared = selection.exclude_protected && resource.options.protect;
@@ -80,7 +88,9 @@ impl Run {
                 }
                 _ => {}
             }
-            needed_by.extend(resource.links.all().map(|link| (link, &resource.urn)));
+            // What this run has registered needs only what its components still hold, and its links say that.
+            let unsaid = implied.get(&id).filter(|_| ledger.fate(id).is_none()).into_iter().flatten().copied();
+            needed_by.extend(resource.links.all().chain(unsaid).map(|link| (link, &resource.urn)));
         }
         drop(ledger);
         for (urn, dependent) in blocked {
@@ -95,8 +105,10 @@ impl Run {
     fn disposals(&self, doomed: &[Entry], out_of_reach: impl Fn(&Entry) -> bool) -> Vec<Disposal> {
         let ledger = self.ledger();
         // Two providers may know one cluster by different identities, and so one object by two keys.
-        let kept = ledger.now().entries().filter(|(id, _)| ledger.fate(*id) == Some(Fate::Kept));
-        let kept_uids: HashSet<&String> = kept.filter_map(|(_, resource)| resource.uid.as_ref()).collect();
+        let kept = || ledger.now().entries().filter(|(id, _)| ledger.fate(*id) == Some(Fate::Kept)).map(|(_, it)| it);
+        let kept_uids: HashSet<&String> = kept().filter_map(|resource| resource.uid.as_ref()).collect();
+        let imported: HashSet<_> =
+            kept().filter(|it| it.options.import_id.is_some()).filter_map(|it| address(it)).collect();
         let retained = |id| ledger.now().get(id).is_some_and(|it| it.options.retain_on_delete);
         let going: HashSet<EntryId> = doomed.iter().map(|(id, _)| *id).filter(|id| !retained(*id)).collect();
         let goes_with = |id| going.contains(&id) || ledger.is_replacement(id);
@@ -106,6 +118,7 @@ impl Run {
             Role::External => Disposal::Discard,
             Role::Managed if resource.stage == Stage::Deleted => Disposal::Nothing,
             Role::Managed if resource.uid.as_ref().is_some_and(|uid| kept_uids.contains(uid)) => Disposal::Discard,
+            Role::Managed if address(resource).is_some_and(|it| imported.contains(&it)) => Disposal::Discard,
             Role::Managed if resource.options.retain_on_delete || out_of_reach(entry) => Disposal::Retain,
             Role::Managed if resource.links.deleted_with.is_some_and(goes_with) => Disposal::WithAnother,
             Role::Managed => Disposal::Delete,
@@ -145,9 +158,12 @@ impl Run {
     async fn remove_in_order(self: &Arc<Self>, doomed: Vec<Entry>, disposals: Vec<Disposal>) {
         let positions: HashMap<EntryId, usize> =
             doomed.iter().enumerate().map(|(index, (id, _))| (*id, index)).collect();
+        let implied = implied_dependencies(self.ledger().now());
         // Only links to earlier entries count, so even a damaged state with a cycle cannot stall this.
         let held_up_by = |index: usize| {
-            let links = doomed[index].1.links.all().filter_map(|id| positions.get(&id).copied());
+            let (id, resource) = &doomed[index];
+            let unsaid = implied.get(id).into_iter().flatten().copied();
+            let links = resource.links.all().chain(unsaid).filter_map(|id| positions.get(&id).copied());
             links.filter(|&position| position < index).collect::<HashSet<_>>()
         };
         let mut dependents = vec![0_usize; doomed.len()];

@@ -89,7 +89,7 @@ impl Run {
             let found = found.ok_or_else(|| Halt::Failed(format!("resource '{object_id}' does not exist")))?;
             self.reporter.conceal(found.outputs.values());
             uid = found.uid;
-            new = with_outputs(Resource { id: Some(object_id), ..new }, found.outputs);
+            new = with_outputs(Resource { id: found.id.or(Some(object_id)), ..new }, found.outputs);
         } else if !self.preview {
             return Err(Halt::Failed("the id to read is not known".into()));
         }

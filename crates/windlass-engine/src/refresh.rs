@@ -8,7 +8,7 @@ use crate::execute::{with_outputs, written_resource};
 use crate::ledger::Entry;
 use crate::planner::Presence;
 use crate::run::{Halt, Run};
-use crate::{Event, Observation, Provider, Reporter, Verdict};
+use crate::{Event, Found, Observation, Provider, Reporter, Verdict};
 
 pub(crate) struct Seen {
     /// The old resource, refreshed if the run refreshes.
@@ -172,7 +172,9 @@ fn refreshed(old: &Resource, observation: Observation, reporter: &Reporter) -> R
     };
     let resource = Resource { stage, ..old.clone() };
     match observation.refreshed {
-        Some(live) => with_outputs(Resource { uid: live.uid, inputs: live.inputs, ..resource }, live.outputs),
+        Some(Found { id, uid, inputs, outputs, .. }) => {
+            with_outputs(Resource { id: id.or_else(|| old.id.clone()), uid, inputs, ..resource }, outputs)
+        }
         None => resource,
     }
 }

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
-use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn, Value};
+use windlass_model::{EntryId, Map, Op, ReplaceOrder, Resource, Role, Urn, Value, diff};
 
 use crate::builtin::{self, Builtin};
 use crate::goal::Goal;
 use crate::ledger::{Entry, Fate};
 use crate::run::{Halt, Run};
-use crate::{Provider, StartRequest, Started};
+use crate::{Provider, StartRequest, Started, planner};
 
 const DISABLE_DEFAULTS: &str = "pulumi:disable-default-providers";
 
@@ -49,6 +49,23 @@ impl<K: Eq + Hash, V: Clone> OnceMap<K, V> {
     }
 }
 
+/// Pulumi's name for a default provider, which holds its plugin's version and download URL.
+fn default_name(plugin: &Map) -> String {
+    let mut name = "default".to_owned();
+    if let Some(version) = plugin.get("version").and_then(Value::as_str) {
+        let (release, build) = version.split_once('+').unwrap_or((version, ""));
+        let release = release.replacen('-', ".", 1);
+        name.extend(release.split('.').chain(build.split_terminator('.')).flat_map(|part| ["_", part]));
+    }
+    if let Some(url) = plugin.get("__internal").and_then(|internal| internal.get("pluginDownloadURL")?.as_str()) {
+        let plain =
+            |byte: u8| if byte.is_ascii_alphanumeric() || b"-.".contains(&byte) { char::from(byte) } else { '_' };
+        let parts = url.split('/').filter(|part| !part.is_empty()).map(|part| part.bytes().map(plain).collect());
+        name = format!("{name}_{}", parts.collect::<Vec<String>>().join("/"));
+    }
+    name
+}
+
 impl Run {
     /// Makes it on first use. `plugin` is as in [`crate::Placement`].
     pub async fn default_provider(&self, package: &str, plugin: Map) -> Result<EntryId, Halt> {
@@ -57,10 +74,7 @@ impl Run {
                 "the default provider for `{package}` is turned off by `{DISABLE_DEFAULTS}`; pass a provider explicitly"
             )));
         }
-        let name = match plugin.get("version").and_then(Value::as_str) {
-            Some(version) => format!("default_{}", version.replace(['.', '-', '+'], "_")),
-            None => "default".to_owned(),
-        };
+        let name = default_name(&plugin);
         let urn =
             Urn::new(&self.settings.stack, &self.settings.project, None, &format!("pulumi:providers:{package}"), &name)
                 .map_err(|error| Halt::Failed(error.to_string()))?;
@@ -96,7 +110,10 @@ impl Run {
     pub async fn keep_provider(&self, goal: Goal) -> Result<Entry, Halt> {
         let (mut id, old) = self.claim_by_name(&goal)?;
         let mut new = goal.resource;
-        let predecessors = self.predecessors(&new.urn, old.clone().map(|old| (id, old)));
+        if let Some(old) = &old {
+            self.apply_options(old, &mut new);
+        }
+        let mut predecessors = self.predecessors(&new.urn, old.clone().map(|old| (id, old)));
         let previous_config = predecessors.first().map(|(_, previous)| &previous.inputs);
         let held = predecessors.iter().map(|(id, _)| *id).collect();
         let mut renewed = old.as_ref().map(|old| self.renewed_settings(old, &new)).unwrap_or_default();
@@ -116,12 +133,15 @@ impl Run {
         let started = self.start(&new.urn, &new.inputs, previous_config, &held, consent).await?;
         self.reporter.conceal(started.config.values());
 
+        // Another default provider may have claimed its own entry while this one started.
+        predecessors.retain(|(previous, _)| *previous == id || self.ledger().fate(*previous).is_none());
         let mut op = None;
         if started.switched && self.is_listening() {
             return Err(Halt::Failed(
                 "its settings lead somewhere else than where its resources are; run `up` first".into(),
             ));
         } else if started.switched {
+            old.iter().try_for_each(|old| planner::permit_replacement(old, &new))?;
             // The superseded entry is the lasting record that the switch was allowed.
             let mut ledger = self.ledger();
             for (previous, _) in &predecessors {
@@ -131,14 +151,35 @@ impl Run {
             id = ledger.allocate();
             op = old.is_some().then_some(Op::Replace(ReplaceOrder::CreateFirst));
         } else {
-            // What is deleted under an old provider then has the present credentials.
-            held.into_iter().for_each(|previous| self.registry.running.insert(previous, Ok(started.provider.clone())));
+            // What is deleted under an old provider then has the present credentials. Another version of a plugin may
+            // have dropped the very types that are to be deleted, so the old one is started for those.
+            let ledger = self.ledger();
+            for (previous, stored) in &predecessors {
+                if ledger.fate(*previous).is_none() && started.provider.knows_types_of(&stored.inputs) {
+                    self.registry.running.insert(*previous, Ok(started.provider.clone()));
+                }
+            }
             new.id = old.as_ref().and_then(|old| old.id.clone());
         }
         self.registry.running.insert(id, Ok(started.provider));
         new.id = new.id.or_else(|| (!self.preview).then(|| uuid::Uuid::new_v4().to_string()));
         (new.inputs, new.outputs) = (started.config.clone(), started.config);
         self.keep_record(id, old, new, op).await
+    }
+
+    /// Keeps the old settings at the ignored paths, and warns of a replacement that the options ask for in vain.
+    fn apply_options(&self, old: &Resource, new: &mut Resource) {
+        let reporter = self.reporter_for(&new.urn);
+        for path in planner::ignore_changes(&new.options.ignore_changes, &old.inputs, &mut new.inputs) {
+            reporter.info(format!("cannot ignore changes to `{path}`: its parent was removed or changed shape"));
+        }
+        let watched = planner::watched_changes(old, new, &diff(&old.inputs, &new.inputs));
+        if !(watched.is_empty() && self.asked_replacement(old, new).is_empty()) {
+            reporter.warn(
+                "a provider is replaced only when its settings lead somewhere else, and not for --replace, \
+                 `replaceOnChanges`, `replaceWith` or `replacementTrigger`. Use those on its resources",
+            );
+        }
     }
 
     /// The settings that come from a resource created after the provider was last recorded. It goes by the state, so
@@ -202,6 +243,7 @@ impl Run {
         let request = StartRequest {
             urn,
             refresh: self.settings.refresh,
+            parallel: self.settings.parallel,
             package: urn.provided_package().unwrap_or_default(),
             config,
             previous_config,
@@ -253,5 +295,21 @@ impl Run {
             }
         }
         excused
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use windlass_model::map_from_json;
+
+    #[test]
+    fn a_default_provider_is_named_as_pulumi_names_it() {
+        let name = |plugin| super::default_name(&map_from_json(plugin));
+        assert_eq!(name(json!({})), "default");
+        assert_eq!(name(json!({"version": "1.2.3-rc-a.1+x-y.z"})), "default_1_2_3_rc-a_1_x-y_z");
+        let from_github =
+            json!({"version": "0.4.0", "__internal": {"pluginDownloadURL": "github://api.github.com/acme/"}});
+        assert_eq!(name(from_github), "default_0_4_0_github_/api.github.com/acme");
     }
 }

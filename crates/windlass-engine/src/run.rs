@@ -42,8 +42,10 @@ pub struct Settings {
     /// Allow a provider to reach another cluster than the one that holds its resources.
     pub switch_cluster: bool,
     pub providers: Arc<dyn ProviderHost>,
-    /// Cancel it to stop cleanly, within a few seconds.
+    /// Cancel it to stop cleanly, within a few seconds of the last of `awaited_creates`.
     pub interrupt: CancellationToken,
+    /// Counts the creates under way that an interrupt waits for, since nothing could find their objects later.
+    pub awaited_creates: TaskTracker,
     pub selection: Selection,
     /// After a failure, go on with all that does not depend on it. Nothing is pruned after a failed registration.
     pub continue_on_error: bool,
@@ -68,6 +70,7 @@ impl Settings {
             switch_cluster: false,
             providers,
             interrupt: CancellationToken::new(),
+            awaited_creates: TaskTracker::new(),
             selection: Selection::default(),
             continue_on_error: false,
             allow_cascade: false,

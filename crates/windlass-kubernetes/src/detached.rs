@@ -138,7 +138,13 @@ impl Provider for Detached {
             Absence::Unknown | Absence::Unwanted { .. } => {}
         }
         // With no outputs, all of them are unknown to the program.
-        Ok(Some(Found { key: None, uid: None, inputs: declared.cloned().unwrap_or_default(), outputs: Map::new() }))
+        Ok(Some(Found {
+            id: None,
+            key: None,
+            uid: None,
+            inputs: declared.cloned().unwrap_or_default(),
+            outputs: Map::new(),
+        }))
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {

@@ -1,17 +1,25 @@
 //! Pulumi's protocol has no authentication, and any local user can reach a loopback port. Linux tells who owns the
 //! other end of a connection, so there we serve only our own user.
 
-use std::fs;
-use std::net::SocketAddrV4;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::{fs, io};
 
+use futures::{Stream, TryStreamExt, future};
 use nix::unistd::geteuid;
 use tokio::net::TcpStream;
+use tonic::transport::server::TcpIncoming;
 
 /// The table is not read atomically, so a row can be missed while other connections come and go.
 const READINGS: usize = 5;
 
-pub(crate) fn is_own_user(stream: &TcpStream) -> bool {
-    use std::net::SocketAddr::V4;
+/// A free port on loopback, and the connections that our own user makes to it.
+pub(crate) fn listen() -> io::Result<(SocketAddr, impl Stream<Item = io::Result<TcpStream>>)> {
+    let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
+    Ok((incoming.local_addr()?, incoming.try_filter(|stream| future::ready(is_own_user(stream)))))
+}
+
+fn is_own_user(stream: &TcpStream) -> bool {
+    use SocketAddr::V4;
     let (Ok(V4(server)), Ok(V4(client))) = (stream.local_addr(), stream.peer_addr()) else { return false };
     let read = |name| fs::read_to_string(format!("/proc/self/net/{name}")).unwrap_or_default();
     for _ in 0..READINGS {

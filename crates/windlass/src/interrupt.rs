@@ -6,7 +6,7 @@ use std::{io, process};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use windlass_state::CancelProbe;
 
 use crate::display;
@@ -16,9 +16,9 @@ use crate::error::EXIT_CANCELLED;
 const LONGEST_STOP: Duration = Duration::from_millis(4800);
 const CANCEL_POLL: Duration = Duration::from_millis(250);
 
-static RUN: Mutex<Option<CancellationToken>> = Mutex::new(None);
+static RUN: Mutex<Option<(CancellationToken, TaskTracker)>> = Mutex::new(None);
 
-fn current_run() -> MutexGuard<'static, Option<CancellationToken>> {
+fn current_run() -> MutexGuard<'static, Option<(CancellationToken, TaskTracker)>> {
     RUN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -49,9 +49,11 @@ pub fn on_cancel(is_cancelled: CancelProbe) -> AbortOnDropHandle<()> {
 }
 
 fn stop(note: &str) {
-    let Some(run) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
+    let Some((run, awaited)) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
     run.cancel();
-    tokio::spawn(async {
+    tokio::spawn(async move {
+        awaited.close();
+        awaited.wait().await;
         tokio::time::sleep(LONGEST_STOP).await;
         process::exit(EXIT_CANCELLED.into())
     });
@@ -60,7 +62,12 @@ fn stop(note: &str) {
 
 /// While `work` runs, the first signal cancels `token` and does not end the process.
 pub async fn stopping_with<T>(token: &CancellationToken, work: impl Future<Output = T>) -> T {
-    *current_run() = Some(token.clone());
+    stopping_after(token, TaskTracker::new(), work).await
+}
+
+/// As [`stopping_with`], but the time allowed for stopping starts only when nothing is `awaited` any more.
+pub async fn stopping_after<T>(token: &CancellationToken, awaited: TaskTracker, work: impl Future<Output = T>) -> T {
+    *current_run() = Some((token.clone(), awaited));
     let result = work.await;
     *current_run() = None;
     result

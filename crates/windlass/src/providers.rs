@@ -1,7 +1,8 @@
 //! Sends Kubernetes to the built-in provider, and every other package to its plugin.
 
 use async_trait::async_trait;
-use windlass_engine::{ProviderError, ProviderHost, StartRequest, Started};
+use windlass_engine::{ProviderError, ProviderHost, Reporter, StartRequest, Started};
+use windlass_model::{Map, Urn};
 use windlass_pulumi::plugin::PluginHost;
 
 pub const BUILT_IN: &str = "kubernetes";
@@ -31,6 +32,13 @@ impl ProviderHost for Providers {
                  use `preview` for this program",
                 request.package
             ))),
+        }
+    }
+
+    async fn schema(&self, provider: &Urn, plugin: &Map, reporter: &Reporter) -> Result<Option<String>, ProviderError> {
+        match self.plugins.as_ref().filter(|_| provider.provided_package() != Some(BUILT_IN)) {
+            Some(plugins) => plugins.schema(provider, plugin, reporter).await,
+            None => Ok(None),
         }
     }
 }

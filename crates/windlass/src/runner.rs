@@ -189,7 +189,7 @@ impl<'a> Runner<'a> {
         reporter.conceal(self.config.values());
         let (mut settings, providers) = self.settings();
         settings.stacks = self.other_stacks.as_ref().map(|stacks| stacks.reader(&reporter));
-        let token = settings.interrupt.clone();
+        let (token, awaited) = (settings.interrupt.clone(), settings.awaited_creates.clone());
         let run = async {
             let journal = store.as_deref_mut().map(|store| store as &mut dyn Store);
             let outcome = windlass_engine::run(operation.clone(), settings, snapshot, journal, reporter).await;
@@ -204,7 +204,7 @@ impl<'a> Runner<'a> {
             }
             outcome
         };
-        let outcome = interrupt::stopping_with(&token, run).await;
+        let outcome = interrupt::stopping_after(&token, awaited, run).await;
 
         let noun = if preview { "preview" } else { noun(operation) };
         match outcome.verdict {

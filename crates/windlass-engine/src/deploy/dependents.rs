@@ -7,7 +7,7 @@ use windlass_model::{EntryId, Op, Reason, Record, ReplaceOrder, Resource, Role, 
 
 use crate::ledger::Entry;
 use crate::run::{Halt, Run};
-use crate::{Doomed, Transition};
+use crate::{Doomed, Transition, planner};
 
 /// The step that brings such a dependent back.
 pub(super) fn replacement(step: Step) -> Step {
@@ -60,7 +60,10 @@ impl Run {
         let candidates: Vec<Entry> = {
             let ledger = self.ledger();
             let is_open = |id, it: &Resource| {
-                it.role == Role::Managed && it.is_current() && it.stage != Stage::Deleted && ledger.fate(id).is_none()
+                // What a failed run has left to be deleted holds on to the old object as much as any other.
+                it.role == Role::Managed
+                    && !matches!(it.stage, Stage::Creating | Stage::Deleted)
+                    && ledger.fate(id).is_none()
             };
             let selected = self.settings.selection.over(ledger.before());
             let ordered =
@@ -81,8 +84,8 @@ impl Run {
                 new.inputs.extend(unknown);
                 let transition = Transition { old: &old, new: &new, live: None, adopting: false, dependencies: &[] };
                 let provider = self.provider_of(&old).await?;
-                goes =
-                    !self.unless_stopped(provider.diff(transition, &self.reporter.muted())).await??.replace.is_empty();
+                let diff = self.unless_stopped(provider.diff(transition, &self.reporter.muted())).await??;
+                goes = !(diff.replace.is_empty() && planner::watched_changes(&old, &new, &diff.changes).is_empty());
             }
             if goes {
                 going.insert(id);

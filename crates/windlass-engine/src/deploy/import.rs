@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Op, Reason, Resource, Step};
+use windlass_model::{Op, Reason, Resource, Stage, Step};
 
 use super::{Deployment, creation};
 use crate::execute::with_outputs;
@@ -19,7 +19,8 @@ pub(super) fn is_pending(import: &Import, old: Option<&Resource>) -> bool {
 
 impl Deployment<'_> {
     pub(super) async fn import(&mut self, import: Import, by_name: Option<Entry>) -> Result<Entry, Halt> {
-        if import.infer_inputs && by_name.is_some() {
+        let exists = |old: &Resource| old.stage != Stage::Deleted;
+        if import.infer_inputs && by_name.as_ref().is_some_and(|(_, old)| exists(old)) {
             return Err(Halt::Failed("the stack has a resource of that type and name already".into()));
         }
         let live = self.read_live(&import).await?;
@@ -32,10 +33,15 @@ impl Deployment<'_> {
         }
         let replaced = match self.claim(&target, by_name).await? {
             Match::Fresh => None,
+            Match::Kept((id, old)) if old.key.is_none() && !exists(&old) => {
+                self.run.ledger().set_fate(id, Fate::Replaced);
+                Some(id)
+            }
             Match::Kept((_, old)) if import.infer_inputs => {
                 return Err(Halt::Failed(format!("'{}' is in the stack already, as {}", import.id, old.urn)));
             }
-            Match::Kept(old) if old.1.key.is_some() => return self.reconcile_moved(old).await,
+            // An id may have several spellings, of which the provider has answered with its own.
+            Match::Kept(old) if old.1.key.is_some() || old.1.id == live.id => return self.reconcile_moved(old).await,
             // With no key to tell them apart, the URN has led to the entry of another id.
             Match::Kept((id, old)) => {
                 self.run.ledger().set_fate(id, Fate::Replaced);
@@ -68,8 +74,9 @@ impl Deployment<'_> {
         let goal = &self.goal.resource;
         let declared = (!import.infer_inputs).then_some(&goal.inputs);
         let found = self.run.unless_stopped(self.provider.read(&goal.urn, &import.id, declared)).await??;
-        let Found { key, uid, inputs, outputs } =
+        let Found { id, key, uid, inputs, outputs } =
             found.ok_or_else(|| Halt::Failed(format!("cannot import '{}': it does not exist", import.id)))?;
-        Ok(with_outputs(Resource { id: Some(import.id.clone()), key, uid, inputs, ..goal.clone() }, outputs))
+        let id = id.or_else(|| Some(import.id.clone()));
+        Ok(with_outputs(Resource { id, key, uid, inputs, ..goal.clone() }, outputs))
     }
 }

@@ -43,6 +43,19 @@ impl Run {
         let reporter = self.reporter_for(&goal.resource.urn);
         Deployment { run: self, provider, reporter, goal, dependencies, placer }.carry_out().await
     }
+
+    /// The reasons to replace it that lie outside its inputs.
+    pub fn asked_replacement(&self, old: &Resource, new: &Resource) -> Vec<Reason> {
+        let ledger = self.ledger();
+        let companions =
+            new.links.replace_with.iter().chain(&new.links.deleted_with).filter(|id| ledger.is_replacement(**id));
+        let with = companions
+            .filter_map(|id| ledger.now().get(*id))
+            .map(|it| format!("it is replaced with {}", it.urn.name()));
+        let forced = self.settings.selection.forces_replacement(&new.urn).then(|| "--replace names it".to_owned());
+        let triggered = planner::is_triggered(old, new).then(|| "its replacementTrigger changed".to_owned());
+        with.chain(forced).chain(triggered).map(Reason::Asked).collect()
+    }
 }
 
 impl Deployment<'_> {
@@ -136,7 +149,7 @@ impl Deployment<'_> {
         let dependencies = self.dependencies.clone();
         let transition = Transition { old: &old, new: &new, live, adopting: false, dependencies: &dependencies };
         let mut diff = self.diff(transition).await?;
-        diff.replace.extend(self.asked_replacement(&old, &new));
+        diff.replace.extend(self.run.asked_replacement(&old, &new));
         // What went with a replaced Namespace, CRD or patched object is our own doing, and no drift to leave alone.
         let renewed =
             dependencies.iter().find(|it| live.is_none() && it.role == Role::Managed && it.created > old.created);
@@ -166,6 +179,9 @@ impl Deployment<'_> {
                 self.create(step, new, Predecessor::Gone((id, old))).await
             }
             Action::Replace => {
+                if seen.presence == Presence::Present {
+                    self.spare_import()?;
+                }
                 let step = Step { changes: diff.changes, ..step(Op::Create) };
                 Box::pin(self.replace((id, old), target, step, diff.delete_first)).await
             }
@@ -180,19 +196,6 @@ impl Deployment<'_> {
             kept = with_outputs(kept, outputs);
         }
         Ok(self.run.ledger().put(id, kept))
-    }
-
-    /// The reasons to replace it that lie outside its inputs.
-    fn asked_replacement(&self, old: &Resource, new: &Resource) -> Vec<Reason> {
-        let ledger = self.run.ledger();
-        let companions =
-            new.links.replace_with.iter().chain(&new.links.deleted_with).filter(|id| ledger.is_replacement(**id));
-        let with = companions
-            .filter_map(|id| ledger.now().get(*id))
-            .map(|it| format!("it is replaced with {}", it.urn.name()));
-        let forced = self.run.settings.selection.forces_replacement(&new.urn).then(|| "--replace names it".to_owned());
-        let triggered = planner::is_triggered(old, new).then(|| "its replacementTrigger changed".to_owned());
-        with.chain(forced).chain(triggered).map(Reason::Asked).collect()
     }
 }
 

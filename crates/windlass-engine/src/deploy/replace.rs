@@ -1,5 +1,7 @@
 //! The three ways in which a resource comes to need a new object.
 
+use std::sync::Arc;
+
 use windlass_model::{Op, Reason, ReplaceOrder, Resource, Role, Stage, Step, diff};
 
 use super::steps::Predecessor;
@@ -22,13 +24,36 @@ impl Deployment<'_> {
         let Some(old_provider) = moved.and_then(|id| self.run.ledger().now().get(id).cloned()) else {
             return Ok(false);
         };
-        Ok(old_provider.superseded || !self.run.unless_stopped(self.provider.can_succeed(&old_provider)).await??)
+        Ok(!self.run.unless_stopped(self.provider.can_succeed(&old_provider)).await??)
     }
 
-    pub(super) async fn replace_elsewhere(&mut self, entry: Entry) -> Result<Entry, Halt> {
-        self.run.ledger().set_fate(entry.0, Fate::Replaced);
+    pub(super) async fn replace_elsewhere(&mut self, (id, old): Entry) -> Result<Entry, Halt> {
         let target = self.check(None).await?;
-        self.create_beside(entry, target, vec![Reason::Asked("its new provider cannot manage it".into())]).await
+        let reasons = vec![Reason::Asked("its new provider cannot manage it".into())];
+        // Some names are global, so even two providers cannot each have one.
+        if self.goal.delete_before_replace == Some(true) && old.stage != Stage::Deleted {
+            let step = self.replacement_of(old.clone(), &target, reasons)?;
+            return self.replace((id, old), target, step, true).await;
+        }
+        self.run.ledger().set_fate(id, Fate::Replaced);
+        self.create_beside((id, old), target, reasons).await
+    }
+
+    /// The `import` option says that the resource is that very object, which a replacement would delete.
+    pub(super) fn spare_import(&self) -> Result<(), Halt> {
+        let Some(import) = &self.goal.import else { return Ok(()) };
+        Err(Halt::Failed(format!(
+            "this change would replace it, and its `import` option still names '{}'. Undo the change, or remove the option",
+            import.id
+        )))
+    }
+
+    /// The step that replaces an existing object, if its options allow that.
+    fn replacement_of(&self, old: Arc<Resource>, target: &Target, reasons: Vec<Reason>) -> Result<Step, Halt> {
+        planner::permit_replacement(&old, &target.new)?;
+        self.spare_import()?;
+        let (op, changes) = (Op::Replace(ReplaceOrder::CreateFirst), diff(&old.inputs, &target.new.inputs));
+        Ok(Step { op, old: Some(old), changes, reasons, ..creation(&target.new) })
     }
 
     async fn create_beside(
@@ -39,10 +64,8 @@ impl Deployment<'_> {
     ) -> Result<Entry, Halt> {
         let mut step = creation(&target.new);
         if old.role == Role::Managed && old.stage != Stage::Deleted {
-            planner::permit_replacement(&old, &target.new)?;
+            step = self.replacement_of(old, &target, reasons)?;
             self.run.ledger().give_up(old_id);
-            let changes = diff(&old.inputs, &target.new.inputs);
-            step = Step { op: Op::Replace(ReplaceOrder::CreateFirst), old: Some(old), changes, reasons, ..step };
         }
         self.create(step, target.new, Predecessor::DeletedLast(old_id)).await
     }

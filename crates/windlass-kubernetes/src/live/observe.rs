@@ -122,7 +122,13 @@ fn compare(resource: &Resource, live: Json, manager: &str) -> (Found, Vec<FieldD
     }
     let uid = entry_uid(resource, &live, manager);
     (
-        Found { key: resource.key.clone(), uid, outputs: outputs::from_live(live, &resource.inputs, &private), inputs },
+        Found {
+            id: None,
+            key: resource.key.clone(),
+            uid,
+            outputs: outputs::from_live(live, &resource.inputs, &private),
+            inputs,
+        },
         drift,
     )
 }

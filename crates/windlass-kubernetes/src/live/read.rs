@@ -54,6 +54,7 @@ impl Live {
             carry_secrets(&shape, &mut inputs);
         }
         Ok(Some(Found {
+            id: None,
             key: Some(object_key(
                 &session.identity,
                 &GroupKind::of(&api_version, &served.kind),

@@ -60,7 +60,13 @@ impl<'a> OnCluster<'a> {
             drift: drift.collect(),
             unready: trouble(&record),
             terminating: record.info.status == Status::Uninstalling,
-            refreshed: Some(Found { key: resource.key.clone(), uid: Some(outputs::uid(&record)), inputs, outputs }),
+            refreshed: Some(Found {
+                id: None,
+                key: resource.key.clone(),
+                uid: Some(outputs::uid(&record)),
+                inputs,
+                outputs,
+            }),
         }))
     }
 
@@ -85,6 +91,7 @@ impl<'a> OnCluster<'a> {
         inputs.extend(outputs::recorded(record, &[&inputs]));
         let outputs = outputs::of(record, &inputs, &Map::new());
         Found {
+            id: None,
             key: key(self.identity, &inputs),
             uid: Some(outputs::uid(record)),
             inputs: essentials(&inputs),

@@ -9,6 +9,7 @@ mod options;
 mod request;
 mod run;
 mod schedule;
+mod schema;
 mod scope;
 mod source;
 mod template;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use windlass_engine::{Monitor, Program, ProgramError, Severity};
 
+use schema::Schemas;
 use scope::{Context, Phase};
 use source::{Problem, Source};
 use template::Template;
@@ -50,6 +52,7 @@ pub struct YamlProgram {
     folder: PathBuf,
     source: Source,
     template: Template,
+    schemas: Schemas,
 }
 
 impl YamlProgram {
@@ -61,7 +64,13 @@ impl YamlProgram {
         let text = read_text(&path).map_err(|cause| YamlError::Unreadable { path: path.clone(), cause })?;
         let mut source = Source::new(path.strip_prefix(root).unwrap_or(&path).display().to_string(), text);
         let template = parse(&mut source, project).map_err(|problems| YamlError::Invalid(source.show(&problems)))?;
-        Ok(Self { root: root.to_owned(), folder: path.parent().unwrap_or(root).to_owned(), source, template })
+        Ok(Self {
+            root: root.to_owned(),
+            folder: path.parent().unwrap_or(root).to_owned(),
+            source,
+            template,
+            schemas: Schemas::default(),
+        })
     }
 
     /// Whether the state will hold a secret, and so needs a passphrase.

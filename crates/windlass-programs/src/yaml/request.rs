@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use windlass_engine::{Invocation, Reading, Registration};
-use windlass_model::{Map, Urn, Value};
+use windlass_engine::{Invocation, Origins, Reading, Registration};
+use windlass_model::{Map, PropertyPath, Segment, Urn, Value};
 
 use super::config::inferred;
 use super::expression::{Expression, Form};
-use super::scope::{Phase, Scope, Taint, Tracked, describe};
+use super::scope::{Phase, Scope, Taint, Tracked, describe, referent};
 use super::source::{Position, Result, suggestion};
 use super::template::{Definition, Entry, Invoke, Resource, Template};
 use super::token::{self, CUSTOM_RESOURCE, PROVIDER_PREFIX, STACK_REFERENCE};
@@ -85,6 +85,12 @@ impl Scope<'_> {
                 registration.inputs.insert(name, value);
             }
         }
+        // Any type of a plugin's may turn out to be a component.
+        if let Some(properties) =
+            resource.properties.as_ref().filter(|_| token::package(&resource.token) != "kubernetes")
+        {
+            self.locate(properties, PropertyPath::default(), &mut registration.origins)?;
+        }
         registration.type_token = complete(&resource.token, &mut registration.inputs, at)?;
         if resource.token.starts_with(PROVIDER_PREFIX) {
             registration.inputs.extend(registration.placement.plugin.clone());
@@ -109,6 +115,26 @@ impl Scope<'_> {
         let Registration { type_token, name, inputs, placement, additional_secret_outputs, .. } = registration;
         let id = id.as_str().map(str::to_owned);
         Ok(Request::Read(Reading { type_token, name, id, inputs, placement, additional_secret_outputs }))
+    }
+
+    /// Notes each part of `expression` that comes from a resource, as deep as its lists and keys are written out.
+    fn locate(&mut self, expression: &Expression, path: PropertyPath, origins: &mut Origins) -> Result<()> {
+        let parts: Option<Vec<_>> = match &expression.form {
+            Form::Literal(_) => return Ok(()),
+            Form::List(items) => Some((0..).map(Segment::Index).zip(items).collect()),
+            Form::Object(members) => {
+                members.iter().map(|(key, member)| Some((Segment::Key(literal(key)?.to_owned()), member))).collect()
+            }
+            _ => None,
+        };
+        if let Some(parts) = parts {
+            return parts.into_iter().try_for_each(|(step, part)| self.locate(part, path.child(step), origins));
+        }
+        let Tracked { value, sources } = self.tracked(expression)?;
+        if !(sources.is_empty() || path.segments().is_empty() || referent(&value).is_some()) {
+            origins.insert(path, sources.into_iter().collect());
+        }
+        Ok(())
     }
 
     /// Each property has its own sources, if the keys are written out.

@@ -11,6 +11,7 @@ use windlass_model::{Map, STACK_TYPE, Urn, Value};
 use super::YamlProgram;
 use super::request::Request;
 use super::schedule::Schedule;
+use super::schema::Schemas;
 use super::scope::{Context, Phase, Scope, Tracked, referent};
 use super::source::{Position, Problem};
 use super::template::{Definition, Template};
@@ -49,15 +50,19 @@ pub fn check(template: &Template, context: Context<'_>) -> Result<(), Vec<Proble
 
 enum Answer {
     Value(Tracked),
-    /// With the resources that its outputs refer to.
-    Resource(Registered, Vec<Registered>),
+    /// The `referents` are the resources that its outputs refer to.
+    Resource {
+        resource: Registered,
+        referents: Vec<Registered>,
+        is_component: bool,
+    },
 }
 
 /// `None` if the engine has reported the failure itself.
 type Failure = Option<Problem>;
 
 pub async fn deploy(
-    YamlProgram { template, source, .. }: &YamlProgram,
+    YamlProgram { template, source, schemas, .. }: &YamlProgram,
     context: Context<'_>,
     phase: Phase,
     monitor: &Monitor,
@@ -70,12 +75,13 @@ pub async fn deploy(
         while let Some(index) = schedule.take_ready() {
             let entry = &template.entries[index];
             let request = scope.request(template, entry, &stack);
-            running.push(async move { (index, ask(monitor, request, context.folder, entry.at).await) });
+            running.push(async move { (index, ask(monitor, schemas, request, context.folder, entry.at).await) });
         }
         let Some((index, answer)) = running.next().await else { break };
         let value = match answer {
             Ok(Answer::Value(value)) => value,
-            Ok(Answer::Resource(resource, referents)) => {
+            Ok(Answer::Resource { resource, referents, is_component }) => {
+                scope.components.extend(is_component.then(|| resource.urn.clone()));
                 referents.into_iter().for_each(|referent| scope.admit_referent(referent));
                 scope.admit(resource)
             }
@@ -107,11 +113,14 @@ pub async fn deploy(
 
 async fn ask(
     monitor: &Monitor,
+    schemas: &Schemas,
     request: Result<Request, Problem>,
     folder: &Path,
     at: Position,
 ) -> Result<Answer, Failure> {
     let mut request = request?;
+    Box::pin(schemas.complete(&mut request, monitor)).await.map_err(|message| at.problem(message))?;
+    let is_component = matches!(&request, Request::Register(registration) if !registration.custom);
     if let Request::Register(registration) = &mut request {
         let hashed = hash_assets(std::mem::take(&mut registration.inputs), folder).await;
         registration.inputs = hashed.map_err(|error| at.problem(error.to_string()))?;
@@ -135,7 +144,7 @@ async fn ask(
     for urn in urns {
         referents.extend(Box::pin(look_up(monitor, urn)).await);
     }
-    Ok(Answer::Resource(answer, referents))
+    Ok(Answer::Resource { resource: answer, referents, is_component })
 }
 
 fn collect_referents(value: &Value, found: &mut Vec<Urn>) {

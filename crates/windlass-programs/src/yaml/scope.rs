@@ -1,6 +1,6 @@
 //! Evaluates expressions against the entries that have their values.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use windlass_engine::{Config, Registered};
@@ -46,6 +46,8 @@ pub struct Scope<'a> {
     /// By entry. A resource's is a reference, which leads into `resources`.
     values: HashMap<usize, Tracked>,
     resources: HashMap<Urn, Registered>,
+    /// Those that a schema has shown to be components.
+    pub components: HashSet<Urn>,
     /// Of what has been evaluated since the innermost [`Self::tracking`] began.
     sources: BTreeSet<Urn>,
     produced: usize,
@@ -71,8 +73,8 @@ impl<'a> Context<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(context: Context<'a>, phase: Phase) -> Self {
-        let (values, resources, sources) = Default::default();
-        Self { context, phase, values, resources, sources, produced: 0 }
+        let (values, resources, components, sources) = Default::default();
+        Self { context, phase, values, resources, components, sources, produced: 0 }
     }
 
     pub fn bind(&mut self, entry: usize, value: Tracked) {
@@ -83,9 +85,13 @@ impl<'a> Scope<'a> {
     pub fn admit(&mut self, resource: Registered) -> Tracked {
         let urn = resource.urn.clone();
         let id = resource.id.clone().map_or(Value::Unknown, Value::String);
-        let value = reference(&urn, (!token::is_component(urn.type_token())).then_some(id));
+        let value = reference(&urn, (!self.is_component(&urn)).then_some(id));
         self.resources.insert(urn.clone(), resource);
         Tracked { value, sources: [urn].into() }
+    }
+
+    fn is_component(&self, urn: &Urn) -> bool {
+        token::is_component(urn.type_token()) || self.components.contains(urn)
     }
 
     /// For a resource that is known only from another's outputs, such as a component's child.
@@ -95,7 +101,7 @@ impl<'a> Scope<'a> {
 
     /// Whether the resource does not exist yet, so that more may come than its outputs show.
     pub fn is_pending(&self, urn: &Urn) -> bool {
-        let lacks_id = |resource: &Registered| resource.id.is_none() && !token::is_component(urn.type_token());
+        let lacks_id = |resource: &Registered| resource.id.is_none() && !self.is_component(urn);
         self.resources.get(urn).is_none_or(|it| it.skipped || (self.phase != Phase::Update && lacks_id(it)))
     }
 

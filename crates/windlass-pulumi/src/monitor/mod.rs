@@ -6,21 +6,19 @@ mod engine;
 mod resources;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
-use futures::{TryStreamExt, future};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
-use tonic::transport::server::TcpIncoming;
 use windlass_engine::{Monitor, Severity};
 use windlass_model::Urn;
 
 use self::callbacks::Peer;
-use crate::own_user::is_own_user;
+use crate::own_user;
 use crate::wire::proto::engine_server::EngineServer;
 use crate::wire::proto::resource_monitor_server::ResourceMonitorServer;
 
@@ -54,9 +52,7 @@ struct Session {
 impl Server {
     /// The paths of assets start at `folder`.
     pub fn start(monitor: Monitor, folder: &Path) -> io::Result<Self> {
-        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
-        let address = incoming.local_addr()?;
-        let incoming = incoming.try_filter(|stream| future::ready(is_own_user(stream)));
+        let (address, incoming) = own_user::listen()?;
         let session = Arc::new(Session {
             peer: Arc::new(Peer::new(monitor, folder)),
             stack: OnceLock::new(),

@@ -9,11 +9,11 @@ use semver::Version;
 use tempfile::TempDir;
 use windlass_engine::Reporter;
 
-use super::{Origin, PluginError, Release, unpack, variable};
+use super::{Origin, PluginError, Release, launch, unpack, variable};
 use crate::project::plugin_manifest;
 
 const KIND: &str = "resource-";
-/// Beside a plugin's folder, it says that Pulumi has not finished installing there.
+/// Beside a plugin's folder, it says to us and to Pulumi that the install there has not finished.
 const UNFINISHED: &str = ".partial";
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
@@ -54,7 +54,7 @@ impl Cache {
         Ok(self.list()?.into_iter().rfind(fits))
     }
 
-    /// The plugin's folder appears whole or not at all. One that is there already stays, unless told to `replace` it.
+    /// The plugin counts as installed only once it is whole. One that is there already stays, unless told to `replace` it.
     pub async fn install(
         &self,
         release: &Release,
@@ -87,10 +87,14 @@ impl Cache {
             let problem = format!("the archive holds neither `{}` nor a PulumiPlugin.yaml", release.executable());
             return Err(PluginError::Unpack { release, cause: io::Error::other(problem) });
         }
-        unless_missing(fs::rename(&installed.folder, staging.path().join("replaced")))
+        // Dependencies are installed in place, since a virtual environment cannot be moved.
+        let unfinished = beside(&installed.folder, UNFINISHED);
+        fs::write(&unfinished, "")
+            .and_then(|()| unless_missing(fs::rename(&installed.folder, staging.path().join("replaced"))))
             .and_then(|()| fs::rename(&unpacked, &installed.folder))
-            .and_then(|()| unless_missing(fs::remove_file(beside(&installed.folder, UNFINISHED))))
             .map_err(PluginError::at(&installed.folder))?;
+        launch::install_dependencies(&installed.folder, reporter).await?;
+        fs::remove_file(&unfinished).map_err(PluginError::at(&unfinished))?;
         reporter.info(format!("installed the plugin {release}"));
         Ok(installed)
     }

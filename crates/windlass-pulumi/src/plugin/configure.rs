@@ -13,8 +13,32 @@ use crate::wire::proto;
 pub(super) struct Capabilities {
     pub secrets: bool,
     pub references: bool,
+    /// It takes output values, in the inputs of a component or a method.
+    pub outputs: bool,
     /// Without it, a create or update that is marked as a preview would be carried out.
     pub preview: bool,
+}
+
+impl Capabilities {
+    /// The properties, less the kinds of value that the plugin does not take.
+    pub fn fit(self, properties: &Map) -> Map {
+        let mut properties = properties.clone();
+        if !self.references {
+            flatten_references(&mut properties);
+        }
+        if !self.secrets {
+            properties.values_mut().for_each(unwrap_secrets);
+        }
+        properties
+    }
+
+    /// A plugin that was given a secret as plain text cannot say which results it went into.
+    pub fn conceal_results(self, arguments: &Map, results: Map) -> Map {
+        if self.secrets || !arguments.values().any(Value::contains_secret) {
+            return results;
+        }
+        results.into_iter().map(|(name, value)| (name, value.into_secret())).collect()
+    }
 }
 
 impl Connection {
@@ -27,9 +51,12 @@ impl Connection {
             program_directory: home,
         };
         let capabilities = match self.send(async |mut client| client.handshake(request).await).await {
-            Ok(reply) => {
-                Some(Capabilities { secrets: reply.accept_secrets, references: reply.accept_resources, preview: true })
-            }
+            Ok(reply) => Some(Capabilities {
+                secrets: reply.accept_secrets,
+                references: reply.accept_resources,
+                outputs: reply.accept_outputs,
+                preview: true,
+            }),
             Err(failure) if failure.is_unimplemented() => None,
             Err(failure) => return Err(failure.into()),
         };
@@ -48,6 +75,15 @@ impl Connection {
             }
         }
         Ok(capabilities)
+    }
+
+    pub async fn schema(&self, wanted: &Wanted) -> Result<Option<String>, ProviderError> {
+        let proto::ParameterValue { name, version, .. } = wanted.parameter.clone().unwrap_or_default();
+        let request = proto::GetSchemaRequest { subpackage_name: name, subpackage_version: version };
+        match self.send(async |mut client| client.get_schema(request).await).await {
+            Err(failure) if failure.is_unimplemented() => Ok(None),
+            reply => Ok(Some(reply?.schema).filter(|schema| !schema.is_empty())),
+        }
     }
 
     /// The configuration to use and to store.
@@ -112,6 +148,7 @@ impl Connection {
         Ok(Capabilities {
             secrets: reply.accept_secrets,
             references: reply.accept_resources,
+            outputs: reply.accept_outputs,
             preview: reply.supports_preview,
         })
     }
@@ -122,14 +159,7 @@ impl Connection {
 
     /// Never `None`: Node plugins fail on a missing field where they accept an empty one.
     pub fn encode(&self, properties: &Map, capabilities: Capabilities) -> Option<proto::Struct> {
-        let mut properties = properties.clone();
-        if !capabilities.references {
-            flatten_references(&mut properties);
-        }
-        if !capabilities.secrets {
-            properties.values_mut().for_each(unwrap_secrets);
-        }
-        Some(self.codec.encode(&properties))
+        Some(self.codec.encode(&capabilities.fit(properties)))
     }
 
     pub fn decode(&self, wire: Option<proto::Struct>) -> Result<Map, ProviderError> {
@@ -153,5 +183,24 @@ fn unwrap_secrets(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(unwrap_secrets),
         Value::Object(members) => members.values_mut().for_each(unwrap_secrets),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_result_is_secret_if_the_plugin_could_not_be_told_that_an_argument_is() {
+        let is_secret = |secrets, key: Value| {
+            let (arguments, results) = (Map::from([("key".into(), key)]), Map::from([("token".into(), "t".into())]));
+            Capabilities { secrets, ..Capabilities::default() }.conceal_results(&arguments, results)["token"]
+                .is_secret()
+        };
+        let secret = || Value::from("k").into_secret();
+        assert_eq!(
+            [is_secret(false, secret()), is_secret(true, secret()), is_secret(false, "k".into())],
+            [true, false, false]
+        );
     }
 }

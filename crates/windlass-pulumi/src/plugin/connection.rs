@@ -4,15 +4,17 @@ use std::collections::VecDeque;
 use std::error::Error;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::process::Command;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{RwLock, mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Response, Status};
-use windlass_engine::{Event, ProviderError, Reporter, StartRequest, Stream};
+use windlass_engine::{Event, ProviderError, Reporter, Stream};
+use windlass_model::Urn;
 
 use super::Lifetime;
 use super::failure::Failure;
@@ -44,6 +46,8 @@ pub(super) struct Connection {
     pub home: Option<PathBuf>,
     /// Someone else started it, and may want it for another run.
     pub attached: bool,
+    /// Each create under way holds it for reading.
+    pub creating: Arc<RwLock<()>>,
     client: Client,
     /// How the process ended, once it has.
     ending: watch::Receiver<Option<String>>,
@@ -54,11 +58,12 @@ impl Connection {
     pub async fn open(
         name: &str,
         launch: Launch,
-        request: &StartRequest<'_>,
+        provider: &Urn,
+        reporter: &Reporter,
         lifetime: &Lifetime,
     ) -> Result<Self, ProviderError> {
         let failed = |problem: String| ProviderError::rejected(format!("the plugin `{name}` {problem}"));
-        let log = LogServer::start(request.urn, request.reporter)
+        let log = LogServer::start(provider, reporter)
             .map_err(|error| failed(format!("needs a port on loopback: {error}")))?;
         let stop = lifetime.end.child_token();
         let guard = stop.clone().drop_guard();
@@ -68,8 +73,7 @@ impl Connection {
             Launch::Start { mut command, home } => {
                 command.arg(log.address.to_string());
                 let (announce, port) = oneshot::channel();
-                let reporter = request.reporter.clone();
-                let process = run(*command, announce, reporter, stop.clone());
+                let process = run(*command, announce, reporter.clone(), stop.clone());
                 lifetime.processes.spawn(async move { ended.send_replace(Some(process.await)) });
                 match port.await {
                     Ok(port) => (port, home, false),
@@ -83,11 +87,25 @@ impl Connection {
         let client = Client::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
 
         let (interrupt, mut canceller) = (lifetime.interrupt.clone(), client.clone());
+        let creating = Arc::new(RwLock::new(()));
+        let creates = creating.clone();
         tokio::spawn(stop.run_until_cancelled_owned(async move {
             interrupt.cancelled().await;
+            // A plugin cancels all of its work or none, and a cancelled create may leave an object with no id on record.
+            drop(creates.write().await);
             canceller.cancel(Empty {}).await.is_ok()
         }));
-        Ok(Self { name: name.to_owned(), codec: Codec::default(), log, home, attached, client, ending, _stop: guard })
+        Ok(Self {
+            name: name.to_owned(),
+            codec: Codec::default(),
+            log,
+            home,
+            attached,
+            creating,
+            client,
+            ending,
+            _stop: guard,
+        })
     }
 
     /// Sends one request, and tells the plugin's own answer from the loss of the plugin.

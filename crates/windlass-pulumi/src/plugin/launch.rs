@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
-use windlass_engine::{Reporter, StartRequest};
+use windlass_engine::Reporter;
+use windlass_model::Urn;
 
 use super::wanted::{NODE_DYNAMIC, Wanted};
 use super::{Cache, PluginError, PluginHost, Release, is_on, variable};
@@ -23,17 +24,23 @@ pub(super) enum Launch {
 }
 
 impl PluginHost {
-    pub(super) async fn locate(&self, wanted: &Wanted, request: &StartRequest<'_>) -> Result<Launch, PluginError> {
-        if let Some(port) = debug_port(&variable(DEBUG_PROVIDERS).unwrap_or_default(), request.package)? {
+    pub(super) async fn locate(
+        &self,
+        wanted: &Wanted,
+        provider: &Urn,
+        reporter: &Reporter,
+    ) -> Result<Launch, PluginError> {
+        let package = provider.provided_package().unwrap_or_default();
+        if let Some(port) = debug_port(&variable(DEBUG_PROVIDERS).unwrap_or_default(), package)? {
             return Ok(Launch::Attach(port));
         }
         let (mut command, home) = if wanted.is_dynamic() {
-            (self.dynamic_provider(&wanted.release.name, request.reporter).await?, None)
+            (self.dynamic_provider(&wanted.release.name, reporter).await?, None)
         } else {
-            let folder = self.folder_of(wanted, request.reporter).await?;
-            (command_in(&folder, &wanted.release, request.reporter).await?, Some(folder))
+            let folder = self.folder_of(wanted, reporter).await?;
+            (command_in(&folder, &wanted.release, reporter).await?, Some(folder))
         };
-        self.set_environment(&mut command, wanted, request.urn.project());
+        self.set_environment(&mut command, wanted, provider.project());
         Ok(Launch::Start { command: Box::new(command), home })
     }
 
@@ -119,6 +126,17 @@ async fn command_in(folder: &Path, release: &Release, reporter: &Reporter) -> Re
     }
     command.arg(folder);
     Ok(command)
+}
+
+/// An executable beside a manifest is a script that starts the source code, so it needs the dependencies too.
+pub(super) async fn install_dependencies(folder: &Path, reporter: &Reporter) -> Result<(), PluginError> {
+    // Any other runtime either has an executable that stands alone, or is refused when it is to start.
+    let Some(runtime) = plugin_manifest(folder).and_then(|manifest| plugin_runtime(&manifest).ok()) else {
+        return Ok(());
+    };
+    let spec = ProgramSpec { root: folder.to_owned(), main: None, runtime, env: Vec::new() };
+    language::prepare(&Site::new(&spec, reporter, None)?).await?;
+    Ok(())
 }
 
 /// What would run `spec` as a program, less our launcher, and its folder. Missing dependencies are installed.

@@ -1,14 +1,14 @@
 //! The Engine service as a plugin sees it, which is its log.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 
 use tokio_util::task::AbortOnDropHandle;
-use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Response, Status};
 use windlass_engine::{Reporter, Severity};
 use windlass_model::{STACK_TYPE, Urn};
 
+use crate::own_user;
 use crate::wire::proto::engine_server::{Engine, EngineServer};
 use crate::wire::proto::{self, Empty};
 
@@ -25,8 +25,7 @@ struct Log {
 
 impl LogServer {
     pub fn start(provider: &Urn, reporter: &Reporter) -> io::Result<Self> {
-        let incoming = TcpIncoming::bind((Ipv4Addr::LOCALHOST, 0).into())?.with_nodelay(Some(true));
-        let address = incoming.local_addr()?;
+        let (address, incoming) = own_user::listen()?;
         let log = EngineServer::new(Log { reporter: reporter.clone(), provider: provider.clone() });
         let serving = tonic::transport::Server::builder().add_service(log).serve_with_incoming(incoming);
         Ok(Self { address, _task: AbortOnDropHandle::new(tokio::spawn(serving)) })

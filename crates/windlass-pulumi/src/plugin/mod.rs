@@ -1,5 +1,6 @@
 //! Provider plugins: finding and installing them, running them, and driving them for the engine.
 
+mod assets;
 mod cache;
 mod configure;
 mod connection;
@@ -23,7 +24,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use windlass_engine::{Config, ProviderError, ProviderHost, StartRequest, Started};
+use windlass_engine::{Config, ProviderError, ProviderHost, Reporter, StartRequest, Started};
+use windlass_model::{Map, Urn};
 
 pub use cache::{Cache, Installed};
 pub use download::Origin;
@@ -32,6 +34,7 @@ pub use wanted::{Release, parse_version};
 
 use crate::project::{LocalPlugin, Project};
 use crate::{ProgramSpec, Runtime};
+use connection::Connection;
 use provider::Plugin;
 use unconfigured::Unconfigured;
 use wanted::Wanted;
@@ -88,6 +91,11 @@ impl PluginHost {
         Self { surroundings, config, lifetime, started: Mutex::default() }
     }
 
+    async fn connect(&self, wanted: &Wanted, provider: &Urn, reporter: &Reporter) -> Result<Connection, ProviderError> {
+        let launch = self.locate(wanted, provider, reporter).await?;
+        Connection::open(&wanted.release.name, launch, provider, reporter, &self.lifetime).await
+    }
+
     /// Ends every plugin, and returns when they are gone.
     pub async fn shut_down(&self) {
         let started = std::mem::take(&mut *self.started.lock().unwrap_or_else(PoisonError::into_inner));
@@ -102,8 +110,7 @@ impl PluginHost {
 impl ProviderHost for PluginHost {
     async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError> {
         let wanted = Wanted::from_config(request.package, request.config)?;
-        let launch = self.locate(&wanted, &request).await?;
-        let connection = connection::Connection::open(&wanted.release.name, launch, &request, &self.lifetime).await?;
+        let connection = self.connect(&wanted, request.urn, request.reporter).await?;
         let greeted = connection.greet(&wanted).await?;
 
         let config = if wanted.is_dynamic() {
@@ -127,6 +134,13 @@ impl ProviderHost for PluginHost {
             Arc::new(Plugin::new(connection, capabilities, &request, config.clone(), wanted.is_dynamic(), folder));
         self.started.lock().unwrap_or_else(PoisonError::into_inner).push(plugin.clone());
         Ok(Started { provider: plugin, config, switched })
+    }
+
+    async fn schema(&self, provider: &Urn, plugin: &Map, reporter: &Reporter) -> Result<Option<String>, ProviderError> {
+        let wanted = Wanted::from_config(provider.provided_package().unwrap_or_default(), plugin)?;
+        let connection = self.connect(&wanted, provider, reporter).await?;
+        connection.greet(&wanted).await?;
+        connection.schema(&wanted).await
     }
 }
 

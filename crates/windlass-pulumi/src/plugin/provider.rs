@@ -1,21 +1,25 @@
 //! A configured plugin as a provider of the engine's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::sync::Semaphore;
+use tonic::{Response, Status};
 use windlass_engine::{
     Called, Checked, Deletion, Diff, Found, Identity, Invocation, Monitor, NotReady, Observation, Provider,
     ProviderError, Registered, Registration, Reporter, StartRequest, Transition, Written,
 };
-use windlass_model::{Map, Resource, Stage, Urn, carry_secrets};
+use windlass_model::{Map, Reason, Resource, Stage, Urn, carry_secrets};
 
+use super::assets::{restore_contents, without_contents};
 use super::configure::Capabilities;
-use super::connection::Connection;
+use super::connection::{Client, Connection};
 use super::diff::{self, CODE, Sides};
 use super::failure::{Failure, accepted};
+use super::wanted::Wanted;
 use crate::monitor::Server;
 use crate::wire::proto;
 
@@ -30,6 +34,8 @@ pub(super) struct Plugin {
     refresh: bool,
     /// Its code travels in each resource's properties.
     dynamic: bool,
+    /// One for each request that changes nothing. A component or method takes none, since it waits for other requests.
+    slots: Semaphore,
     memory: Mutex<Memory>,
 }
 
@@ -38,16 +44,10 @@ pub(super) struct Plugin {
 pub(super) struct Memory {
     /// Why what has just been written failed to initialise.
     init_failures: HashMap<Urn, String>,
-    imports: HashMap<Urn, Import>,
+    /// The imports that differ in nothing from their objects.
+    exact_imports: HashSet<Urn>,
     /// Where the plugin registers the children of its components.
     pub monitor: Option<Server>,
-}
-
-#[derive(Clone)]
-struct Import {
-    /// Many providers import by one name and then go by another.
-    id: String,
-    differs: bool,
 }
 
 /// An object as the plugin has read it.
@@ -69,7 +69,19 @@ impl Plugin {
         folder: PathBuf,
     ) -> Self {
         let (urn, preview, refresh) = (request.urn.clone(), request.preview, request.refresh);
-        Self { connection, capabilities, folder, urn, config, preview, refresh, dynamic, memory: Mutex::default() }
+        let slots = Semaphore::new(request.parallel.clamp(1, Semaphore::MAX_PERMITS));
+        Self {
+            connection,
+            capabilities,
+            folder,
+            urn,
+            config,
+            preview,
+            refresh,
+            dynamic,
+            slots,
+            memory: Mutex::default(),
+        }
     }
 
     pub async fn close(&self) {
@@ -86,9 +98,31 @@ impl Plugin {
         self.connection.encode(properties, self.capabilities)
     }
 
+    fn encode_hashes(&self, properties: &Map) -> Option<proto::Struct> {
+        self.encode(&without_contents(properties))
+    }
+
+    /// Sends a request that changes nothing.
+    async fn ask<T, F>(&self, request: impl FnOnce(Client) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let _slot = self.slots.acquire().await;
+        self.connection.send(request).await
+    }
+
+    /// Sends a create or an update. The engine bounds those that are no previews.
+    async fn write<T, F>(&self, request: impl FnOnce(Client) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        if self.preview { self.ask(request).await } else { self.connection.send(request).await }
+    }
+
     /// What is named like a secret in any of `sources` is secret too.
     fn decode(&self, wire: Option<proto::Struct>, sources: &[&Map]) -> Result<Map, ProviderError> {
         let mut properties = self.connection.decode(wire)?;
+        restore_contents(&mut properties, sources);
         sources.iter().for_each(|source| carry_secrets(source, &mut properties));
         Ok(properties)
     }
@@ -97,11 +131,6 @@ impl Plugin {
     fn with_code(&self, state: &Map, inputs: &Map) -> Map {
         let code = inputs.get_key_value(CODE).filter(|_| self.dynamic);
         code.into_iter().chain(state).map(|(key, value)| (key.clone(), value.clone())).collect()
-    }
-
-    fn id_of(&self, transition: Transition<'_>) -> String {
-        let imported = self.memory().imports.get(&transition.new.urn).filter(|_| transition.adopting).cloned();
-        imported.map(|import| import.id).or_else(|| transition.old.id.clone()).unwrap_or_default()
     }
 
     async fn send_create(&self, new: &Resource) -> Result<proto::CreateResponse, Failure> {
@@ -113,7 +142,7 @@ impl Plugin {
             timeout: seconds(new.options.timeouts.create),
             preview: self.preview,
         };
-        self.connection.send(async |mut client| client.create(request).await).await
+        self.write(async |mut client| client.create(request).await).await
     }
 
     async fn send_update(&self, transition: Transition<'_>) -> Result<Option<proto::Struct>, Failure> {
@@ -122,15 +151,15 @@ impl Plugin {
             urn: new.urn.to_string(),
             r#type: new.urn.type_token().into(),
             name: new.urn.name().into(),
-            id: self.id_of(transition),
-            old_inputs: self.encode(&old.inputs),
-            olds: self.encode(live.unwrap_or(&old.outputs)),
+            id: old.id.clone().unwrap_or_default(),
+            old_inputs: self.encode_hashes(&old.inputs),
+            olds: self.encode_hashes(live.unwrap_or(&old.outputs)),
             news: self.encode(&new.inputs),
             ignore_changes: new.options.ignore_changes.iter().map(ToString::to_string).collect(),
             timeout: seconds(new.options.timeouts.update),
             preview: self.preview,
         };
-        Ok(self.connection.send(async |mut client| client.update(request).await).await?.properties)
+        Ok(self.write(async |mut client| client.update(request).await).await?.properties)
     }
 
     /// The object exists, so whatever else went wrong is left for [`Provider::await_ready`] to report.
@@ -151,10 +180,10 @@ impl Plugin {
             r#type: urn.type_token().into(),
             name: urn.name().into(),
             id: id.to_owned(),
-            inputs: self.encode(inputs).filter(|_| !inputs.is_empty()),
-            properties: self.encode(state),
+            inputs: self.encode_hashes(inputs).filter(|_| !inputs.is_empty()),
+            properties: self.encode_hashes(state),
         };
-        let (reply, unready) = match self.connection.send(async |mut client| client.read(request).await).await {
+        let (reply, unready) = match self.ask(async |mut client| client.read(request).await).await {
             Ok(reply) if reply.id.is_empty() => return Ok(None),
             Ok(reply) => (reply, None),
             Err(failure) => {
@@ -189,7 +218,7 @@ impl Provider for Plugin {
             news: self.encode(&inputs),
             random_seed: std::iter::repeat_with(|| fastrand::u8(..)).take(32).collect(),
         };
-        let inputs = match self.connection.send(async |mut client| client.check(request).await).await {
+        let inputs = match self.ask(async |mut client| client.check(request).await).await {
             Err(failure) if failure.is_unimplemented() => inputs,
             reply => {
                 let reply = reply?;
@@ -214,7 +243,7 @@ impl Provider for Plugin {
                 Some(live_inputs) => diff::drift(inputs, live_inputs),
                 None => diff::drift(outputs, &live.outputs),
             },
-            refreshed: Some(found(live.inputs.unwrap_or_else(|| inputs.clone()), live.outputs)),
+            refreshed: Some(found(live.id, live.inputs.unwrap_or_else(|| inputs.clone()), live.outputs)),
             unready: live.unready,
             terminating: false,
         }))
@@ -227,21 +256,22 @@ impl Provider for Plugin {
             urn: new.urn.to_string(),
             r#type: new.urn.type_token().into(),
             name: new.urn.name().into(),
-            id: self.id_of(transition),
-            old_inputs: self.encode(&old.inputs),
-            olds: self.encode(old_outputs),
-            news: self.encode(&new.inputs),
+            id: old.id.clone().unwrap_or_default(),
+            old_inputs: self.encode_hashes(&old.inputs),
+            olds: self.encode_hashes(old_outputs),
+            news: self.encode_hashes(&new.inputs),
             ignore_changes: new.options.ignore_changes.iter().map(ToString::to_string).collect(),
         };
-        let reply = match self.connection.send(async |mut client| client.diff(request).await).await {
+        let reply = match self.ask(async |mut client| client.diff(request).await).await {
             Err(failure) if failure.is_unimplemented() => proto::DiffResponse::default(),
             reply => reply?,
         };
         let mut diff =
             diff::interpret(&reply, &Sides { old_inputs: &old.inputs, old_outputs, new_inputs: &new.inputs });
+        diff.update.extend(matches!(old.stage, Stage::Unready(_)).then_some(Reason::Unready));
         let differs = !(diff.changes.is_empty() && diff.update.is_empty());
-        if let Some(import) = self.memory().imports.get_mut(&new.urn).filter(|_| adopting) {
-            import.differs = differs;
+        if adopting && !differs {
+            self.memory().exact_imports.insert(new.urn.clone());
         }
         if self.preview && live.is_some() && diff.replace.is_empty() {
             diff.predicted = match (differs, self.capabilities.preview) {
@@ -261,6 +291,7 @@ impl Provider for Plugin {
     }
 
     async fn create(&self, new: &Resource, _: &[Arc<Resource>]) -> Result<Written, ProviderError> {
+        let _creating = self.connection.creating.read().await;
         match self.send_create(new).await {
             Ok(reply) if reply.id.is_empty() => Err(ProviderError::rejected(
                 "its provider gave it no id, so whatever it has created is not recorded in the state",
@@ -274,8 +305,8 @@ impl Provider for Plugin {
     }
 
     async fn update(&self, transition: Transition<'_>) -> Result<Written, ProviderError> {
-        let (urn, id) = (&transition.new.urn, self.id_of(transition));
-        if transition.adopting && self.memory().imports.get(urn).is_some_and(|import| !import.differs) {
+        let (urn, id) = (&transition.new.urn, transition.old.id.clone().unwrap_or_default());
+        if transition.adopting && self.memory().exact_imports.contains(urn) {
             return Ok(Written { id, uid: None, outputs: transition.old.outputs.clone(), ready: true });
         }
         let mut written = match self.send_update(transition).await {
@@ -288,20 +319,18 @@ impl Provider for Plugin {
         if !written.ready && written.outputs.is_empty() {
             written.outputs = transition.old.outputs.clone();
         }
+        restore_contents(
+            &mut written.outputs,
+            &[&transition.new.inputs, &transition.old.inputs, &transition.old.outputs],
+        );
         Ok(written)
     }
 
-    /// A plugin waits within its writes. So this reports how the last write ended, or else tries another.
+    /// Reports how the last write ended.
     async fn await_ready(&self, resource: &Resource, _: bool, _: &Reporter) -> Result<Map, NotReady> {
-        let take_failure = || self.memory().init_failures.remove(&resource.urn);
-        if let Some(message) = take_failure() {
-            return Err(NotReady { message, outputs: None });
-        }
-        let again = Transition { old: resource, new: resource, live: None, adopting: false, dependencies: &[] };
-        let written = self.update(again).await.map_err(|error| NotReady { message: error.message, outputs: None })?;
-        match take_failure() {
-            Some(message) => Err(NotReady { message, outputs: Some(written.outputs) }),
-            None => Ok(written.outputs),
+        match self.memory().init_failures.remove(&resource.urn) {
+            Some(message) => Err(NotReady { message, outputs: None }),
+            None => Ok(resource.outputs.clone()),
         }
     }
 
@@ -311,8 +340,8 @@ impl Provider for Plugin {
             r#type: resource.urn.type_token().into(),
             name: resource.urn.name().into(),
             id: resource.id.clone().unwrap_or_default(),
-            old_inputs: self.encode(&resource.inputs),
-            properties: self.encode(&self.with_code(&resource.outputs, &resource.inputs)),
+            old_inputs: self.encode_hashes(&resource.inputs),
+            properties: self.encode_hashes(&self.with_code(&resource.outputs, &resource.inputs)),
             timeout: seconds(resource.options.timeouts.delete),
         };
         self.connection.send(async |mut client| client.delete(request).await).await?;
@@ -332,20 +361,19 @@ impl Provider for Plugin {
         let mut inputs = live.inputs.unwrap_or_else(|| declared_outputs().collect());
         carry_secrets(&declared, &mut inputs);
         carry_secrets(&declared, &mut live.outputs);
-        self.memory().imports.insert(urn.clone(), Import { id: live.id, differs: true });
-        Ok(Some(found(inputs, live.outputs)))
+        Ok(Some(found(live.id, inputs, live.outputs)))
     }
 
     async fn read_external(&self, resource: &Resource, id: &str) -> Result<Option<Found>, ProviderError> {
         let live = self.send_read(&resource.urn, id, &Map::new(), &resource.inputs).await?;
-        Ok(live.map(|live| found(resource.inputs.clone(), live.outputs)))
+        Ok(live.map(|live| found(live.id, resource.inputs.clone(), live.outputs)))
     }
 
     async fn invoke(&self, token: &str, arguments: &Map) -> Result<Map, ProviderError> {
         let request = proto::ProviderInvokeRequest { tok: token.to_owned(), args: self.encode(arguments) };
-        let reply = self.connection.send(async |mut client| client.invoke(request).await).await?;
+        let reply = self.ask(async |mut client| client.invoke(request).await).await?;
         accepted(&reply.failures)?;
-        self.decode(reply.r#return, &[arguments])
+        Ok(self.capabilities.conceal_results(arguments, self.decode(reply.r#return, &[arguments])?))
     }
 
     async fn call(&self, invocation: Invocation, monitor: Monitor) -> Result<Called, ProviderError> {
@@ -360,13 +388,23 @@ impl Provider for Plugin {
         Ok(self.dynamic || !self.connection.leads_elsewhere(&self.urn, &old_provider.inputs, &self.config).await?)
     }
 
+    fn knows_types_of(&self, old_config: &Map) -> bool {
+        let package = self.urn.provided_package().unwrap_or_default();
+        let plugin = |config| Wanted::from_config(package, config).ok().map(|it| (it.release, it.parameter));
+        plugin(old_config) == plugin(&self.config)
+    }
+
+    fn waits_within_writes(&self) -> bool {
+        true
+    }
+
     fn accepts_references(&self) -> bool {
         self.capabilities.references
     }
 }
 
-fn found(inputs: Map, outputs: Map) -> Found {
-    Found { key: None, uid: None, inputs, outputs }
+fn found(id: String, inputs: Map, outputs: Map) -> Found {
+    Found { id: Some(id), key: None, uid: None, inputs, outputs }
 }
 
 /// Zero leaves it to the plugin.
@@ -378,7 +416,8 @@ fn seconds(timeout: Option<Duration>) -> f64 {
 pub(super) fn unsettled(intent: &Resource) -> ProviderError {
     ProviderError::rejected(format!(
         "an earlier run was cut short while creating it, and its provider cannot tell whether it exists. Find out, and \
-         run `windlass state delete '{}'`. If it exists, then adopt it with the `import` option or `windlass import`",
+         run `windlass state delete '{}'`, which forgets only that attempt. If it exists, then adopt it with the \
+         `import` option",
         intent.urn
     ))
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use windlass_engine::{Called, Invocation, Monitor, ProviderError, Registered, Registration};
+use windlass_engine::{Called, Invocation, Monitor, Origins, ProviderError, Registered, Registration};
+use windlass_model::Map;
 
 use super::failure::accepted;
 use super::provider::Plugin;
 use crate::monitor::Server;
-use crate::wire::{ORGANIZATION, Sources, options_to_wire, proto, sources, sources_to_wire};
+use crate::wire::{ORGANIZATION, options_to_wire, proto, sources, sources_to_wire};
 
 /// What a program would be started with.
 struct Context {
@@ -29,7 +30,7 @@ impl Plugin {
             self.context(monitor)?;
         let options = options_to_wire(&registration, monitor, &self.connection.codec);
         let request = proto::ConstructRequest {
-            inputs: self.encode(&registration.inputs),
+            inputs: self.encode_sourced(&registration.inputs, &registration.origins),
             input_dependencies: sources_to_wire(&registration.property_dependencies),
             parent: registration.placement.parent.as_ref().map(ToString::to_string).unwrap_or_default(),
             r#type: registration.type_token,
@@ -62,7 +63,7 @@ impl Plugin {
             urn: reply.urn.parse().map_err(|error| self.bad_answer(error))?,
             id: None,
             outputs: self.connection.decode(reply.state)?,
-            dependencies: sources(reply.state_dependencies, Sources::new()).map_err(|error| self.bad_answer(error))?,
+            dependencies: sources(reply.state_dependencies, &Origins::new()).map_err(|error| self.bad_answer(error))?,
             skipped: false,
         })
     }
@@ -71,7 +72,7 @@ impl Plugin {
         let Context { monitor_endpoint, project, stack, config, config_secret_keys, parallel } =
             self.context(monitor)?;
         let request = proto::ProviderCallRequest {
-            args: self.encode(&invocation.arguments),
+            args: self.encode_sourced(&invocation.arguments, &invocation.origins),
             arg_dependencies: sources_to_wire(&invocation.argument_dependencies),
             tok: invocation.token,
             monitor_endpoint,
@@ -86,9 +87,18 @@ impl Plugin {
         let reply = self.connection.send(async |mut client| client.call(request).await).await?;
         accepted(&reply.failures)?;
         Ok(Called {
-            outputs: self.connection.decode(reply.r#return)?,
-            dependencies: sources(reply.return_dependencies, Sources::new()).map_err(|error| self.bad_answer(error))?,
+            outputs: self.capabilities.conceal_results(&invocation.arguments, self.connection.decode(reply.r#return)?),
+            dependencies: sources(reply.return_dependencies, &Origins::new())
+                .map_err(|error| self.bad_answer(error))?,
         })
+    }
+
+    /// Without output values, an SDK makes an output of the whole of each input that has a dependency.
+    fn encode_sourced(&self, inputs: &Map, origins: &Origins) -> Option<proto::Struct> {
+        if !self.capabilities.outputs {
+            return self.encode(inputs);
+        }
+        Some(self.connection.codec.encode_sourced(&self.capabilities.fit(inputs), origins))
     }
 
     fn context(&self, monitor: &Monitor) -> Result<Context, ProviderError> {

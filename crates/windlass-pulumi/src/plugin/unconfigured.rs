@@ -49,7 +49,13 @@ impl Provider for Unconfigured {
     }
 
     async fn read(&self, _: &Urn, _: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {
-        Ok(Some(Found { key: None, uid: None, inputs: declared.cloned().unwrap_or_default(), outputs: Map::new() }))
+        Ok(Some(Found {
+            id: None,
+            key: None,
+            uid: None,
+            inputs: declared.cloned().unwrap_or_default(),
+            outputs: Map::new(),
+        }))
     }
 
     async fn invoke(&self, _: &str, _: &Map) -> Result<Map, ProviderError> {
@@ -67,5 +73,9 @@ impl Provider for Unconfigured {
             monitor.register(empty).await.map_err(|refused| ProviderError::rejected(refused.to_string()))?;
         monitor.keep_children(&component.urn);
         Ok(component)
+    }
+
+    fn knows_types_of(&self, _: &Map) -> bool {
+        false
     }
 }

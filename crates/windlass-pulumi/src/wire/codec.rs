@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use prost::Message;
 use prost::bytes::Bytes;
 use serde_json::Number;
+use windlass_engine::Origins;
 use windlass_model::{
     ARCHIVE_SIGNATURE, ASSET_SIGNATURE, Map, PropertyPath, REFERENCE_SIGNATURE, SIGNATURE_KEY, Segment, Urn, UrnError,
     Value,
@@ -39,6 +40,9 @@ const AMBIGUOUS: std::ops::RangeInclusive<f64> = (1u64 << 53) as f64..=u64::MAX 
 
 /// The resources that each top-level property came from.
 pub(crate) type Sources = BTreeMap<String, Vec<Urn>>;
+
+/// An output value that has been decoded: the way to it, from the inside out, and the resources that it came from.
+type Sighting = (Vec<Segment>, Vec<Urn>);
 
 pub(super) fn is_unknown(text: &str) -> bool {
     text == UNKNOWN || TYPED_UNKNOWNS.contains(&text)
@@ -99,28 +103,29 @@ enum Purpose {
 }
 
 /// How secrets and unknowns are written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Style {
+#[derive(Clone, Copy)]
+enum Style<'a> {
     Markers,
-    /// An SDK makes each an `Output` where it stands.
-    OutputValues,
+    /// An SDK makes each an `Output` where it stands, as it does the values that lie this far ahead.
+    OutputValues(&'a [Ahead<'a>]),
 }
+
+/// The rest of the way to a value, and the resources that it came from.
+type Ahead<'a> = (&'a [Segment], &'a [Urn]);
 
 impl Codec {
     pub fn decode_inputs(&self, wire: Option<proto::Struct>) -> Result<Map, ValueError> {
         self.decode_members(wire.unwrap_or_default(), Purpose::Inputs, 0, &mut Vec::new())
     }
 
-    /// As [`Self::decode_inputs`], and with the dependencies of the output values in it.
-    pub fn decode_sourced(&self, wire: Option<proto::Struct>) -> Result<(Map, Sources), ValueError> {
-        let (mut members, mut sources) = (Map::new(), Sources::new());
-        for member in wire.unwrap_or_default().fields {
-            let (key, mut found) = (member.0.clone(), Vec::new());
-            let alone = proto::Struct { fields: [member].into() };
-            members.extend(self.decode_members(alone, Purpose::Inputs, 0, &mut found)?);
-            sources.extend((!found.is_empty()).then_some((key, found)));
+    /// As [`Self::decode_inputs`], and with the place and the dependencies of each output value in it.
+    pub fn decode_sourced(&self, wire: Option<proto::Struct>) -> Result<(Map, Origins), ValueError> {
+        let (mut seen, mut origins) = (Vec::new(), Origins::new());
+        let members = self.decode_members(wire.unwrap_or_default(), Purpose::Inputs, 0, &mut seen)?;
+        for (inside_out, urns) in seen {
+            origins.entry(inside_out.into_iter().rev().collect()).or_default().extend(urns);
         }
-        Ok((members, sources))
+        Ok((members, origins))
     }
 
     /// A value that stands alone. `name` is for the error.
@@ -151,12 +156,13 @@ impl Codec {
         wire: proto::Struct,
         purpose: Purpose,
         depth: usize,
-        sources: &mut Vec<Urn>,
+        seen: &mut Vec<Sighting>,
     ) -> Result<Map, ValueError> {
         let members = wire.fields.into_iter().filter(|(key, _)| key != EXPORTED_RESOURCE_KEY);
-        let decode = |(key, bytes)| match self.decode(bytes, purpose, depth + 1, sources) {
-            Ok(value) => Ok((key, value)),
-            Err(error) => Err(error.within(Segment::Key(key))),
+        let decode = |(key, bytes): (String, _)| {
+            let value =
+                within(|| Segment::Key(key.clone()), seen, |seen| self.decode(bytes, purpose, depth + 1, seen))?;
+            Ok((key, value))
         };
         members.map(decode).collect()
     }
@@ -166,7 +172,7 @@ impl Codec {
         bytes: Bytes,
         purpose: Purpose,
         depth: usize,
-        sources: &mut Vec<Urn>,
+        seen: &mut Vec<Sighting>,
     ) -> Result<Value, ValueError> {
         if depth > MAX_DEPTH {
             return Err(Problem::TooDeep.into());
@@ -178,11 +184,14 @@ impl Codec {
             Some(Kind::StringValue(text)) if is_unknown(&text) => Value::Unknown,
             Some(Kind::StringValue(text)) => Value::String(text),
             Some(Kind::StructValue(members)) => {
-                interpret(self.decode_members(members, purpose, depth, sources)?, sources)?
+                let mut inner = Vec::new();
+                let value = interpret(self.decode_members(members, purpose, depth, &mut inner)?, &mut inner)?;
+                seen.append(&mut inner);
+                value
             }
             Some(Kind::ListValue(list)) => {
                 let decode = |(index, bytes)| {
-                    self.decode(bytes, purpose, depth + 1, sources).map_err(|error| error.within(Segment::Index(index)))
+                    within(|| Segment::Index(index), seen, |seen| self.decode(bytes, purpose, depth + 1, seen))
                 };
                 Value::Array(list.values.into_iter().enumerate().map(decode).collect::<Result<_, _>>()?)
             }
@@ -204,44 +213,61 @@ impl Codec {
         self.encode_members(members, Style::Markers)
     }
 
-    /// For a peer that takes output values. A property that has `sources` becomes one as a whole.
-    pub fn encode_sourced(&self, members: &Map, sources: &Sources) -> proto::Struct {
-        let encode = |(key, value): (&String, &Value)| match sources.get(key).filter(|urns| !urns.is_empty()) {
-            Some(urns) => (key.clone(), to_bytes(self.encode_output(value, urns))),
-            None => (key.clone(), self.encode_as(value, Style::OutputValues)),
-        };
-        proto::Struct { fields: members.iter().map(encode).collect() }
+    /// For a peer that takes output values. Each of the `origins` becomes one where it stands.
+    pub fn encode_sourced(&self, members: &Map, origins: &Origins) -> proto::Struct {
+        let ahead: Vec<_> = origins.iter().map(|(path, urns)| (path.segments(), &urns[..])).collect();
+        self.encode_members(members, Style::OutputValues(&ahead))
     }
 
     pub fn encode_value(&self, value: &Value) -> Bytes {
         self.encode_as(value, Style::Markers)
     }
 
-    fn encode_members(&self, members: &Map, style: Style) -> proto::Struct {
+    fn encode_members(&self, members: &Map, style: Style<'_>) -> proto::Struct {
         let is_reference = members.get(SIGNATURE_KEY).and_then(Value::as_str) == Some(REFERENCE_SIGNATURE);
         let encode = |(key, value): (&String, &Value)| match value {
             Value::Unknown if is_reference => (key.clone(), text("")),
-            _ => (key.clone(), self.encode_as(value, style)),
+            _ => (key.clone(), self.encode_part(value, style, |step| matches!(step, Segment::Key(it) if it == key))),
         };
         proto::Struct { fields: members.iter().map(encode).collect() }
     }
 
-    fn encode_as(&self, value: &Value, style: Style) -> Bytes {
+    /// The member or item that `leads_here` picks the step to.
+    fn encode_part(&self, value: &Value, style: Style<'_>, leads_here: impl Fn(&Segment) -> bool) -> Bytes {
+        let Style::OutputValues(ahead) = style else { return self.encode_as(value, style) };
+        let ahead = ahead.iter().filter(|(way, _)| way.first().is_some_and(&leads_here));
+        let (here, further): (Vec<_>, Vec<_>) =
+            ahead.map(|(way, urns)| (&way[1..], *urns)).partition(|(way, _)| way.is_empty());
+        let style = Style::OutputValues(&further);
+        match here.first() {
+            Some((_, sources)) => to_bytes(self.encode_output(value, sources, style)),
+            None => self.encode_as(value, style),
+        }
+    }
+
+    fn encode_as(&self, value: &Value, style: Style<'_>) -> Bytes {
         to_bytes(match value {
             Value::Null => Kind::NullValue(0),
             Value::Bool(flag) => Kind::BoolValue(*flag),
             Value::Number(number) => Kind::NumberValue(self.encode_number(number)),
             Value::String(text) => Kind::StringValue(text.clone()),
             Value::Object(members) => Kind::StructValue(self.encode_members(members, style)),
-            Value::Array(items) => list(items.iter().map(|item| self.encode_as(item, style))),
-            Value::Unknown | Value::Secret(_) if style == Style::OutputValues => self.encode_output(value, &[]),
+            Value::Array(items) => list(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| self.encode_part(item, style, |step| *step == Segment::Index(index))),
+            ),
+            Value::Unknown | Value::Secret(_) if matches!(style, Style::OutputValues(_)) => {
+                self.encode_output(value, &[], style)
+            }
             Value::Unknown => Kind::StringValue(UNKNOWN.to_owned()),
             Value::Secret(inner) => signed(SECRET, [("value", self.encode_value(inner))]),
         })
     }
 
-    fn encode_output(&self, value: &Value, sources: &[Urn]) -> Kind {
-        let known = (!value.is_unknown()).then(|| ("value", self.encode_as(value.reveal(), Style::OutputValues)));
+    fn encode_output(&self, value: &Value, sources: &[Urn], style: Style<'_>) -> Kind {
+        let known = (!value.is_unknown()).then(|| ("value", self.encode_as(value.reveal(), style)));
         let secret = value.is_secret().then(|| ("secret", to_bytes(Kind::BoolValue(true))));
         let dependencies = ("dependencies", to_bytes(list(sources.iter().map(|urn| text(urn.as_str())))));
         signed(OUTPUT, known.into_iter().chain(secret).chain([dependencies]))
@@ -259,6 +285,18 @@ impl Codec {
     fn sent_integers(&self) -> MutexGuard<'_, HashMap<u64, Option<Number>>> {
         self.sent_integers.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Decodes one member or item, and adds the `step` to it to the way of whatever turns up in there.
+fn within(
+    step: impl Fn() -> Segment,
+    seen: &mut Vec<Sighting>,
+    decode: impl FnOnce(&mut Vec<Sighting>) -> Result<Value, ValueError>,
+) -> Result<Value, ValueError> {
+    let earlier = seen.len();
+    let value = decode(seen).map_err(|error| error.within(step()))?;
+    seen[earlier..].iter_mut().for_each(|(inside_out, _)| inside_out.push(step()));
+    Ok(value)
 }
 
 fn to_bytes(kind: Kind) -> Bytes {
@@ -279,7 +317,12 @@ fn signed(signature: &str, members: impl IntoIterator<Item = (&'static str, Byte
 }
 
 /// Assets, archives and references stay plain objects, signature included, so they return to the program as they came.
-fn interpret(mut members: Map, sources: &mut Vec<Urn>) -> Result<Value, Problem> {
+/// `seen` is what has turned up in the `members`.
+fn interpret(mut members: Map, seen: &mut Vec<Sighting>) -> Result<Value, Problem> {
+    if matches!(members.get(SIGNATURE_KEY).and_then(Value::as_str), Some(SECRET | OUTPUT)) {
+        // A wrapper's `value` is no step on the way.
+        seen.iter_mut().for_each(|(inside_out, _)| drop(inside_out.pop()));
+    }
     match members.get(SIGNATURE_KEY).and_then(Value::as_str) {
         None | Some(ASSET_SIGNATURE | ARCHIVE_SIGNATURE) => Ok(Value::Object(members)),
         Some(REFERENCE_SIGNATURE) => {
@@ -290,9 +333,10 @@ fn interpret(mut members: Map, sources: &mut Vec<Urn>) -> Result<Value, Problem>
         }
         Some(SECRET) => Ok(members.remove("value").unwrap_or_default().into_secret()),
         Some(OUTPUT) => {
-            for urn in members.get("dependencies").and_then(Value::as_array).unwrap_or_default() {
-                sources.push(urn.as_str().unwrap_or_default().parse().map_err(Problem::Dependency)?);
-            }
+            let listed = members.get("dependencies").and_then(Value::as_array).unwrap_or_default();
+            let urns = listed.iter().map(|urn| urn.as_str().unwrap_or_default().parse().map_err(Problem::Dependency));
+            let urns: Vec<Urn> = urns.collect::<Result<_, _>>()?;
+            seen.extend((!urns.is_empty()).then_some((Vec::new(), urns)));
             let value = members.remove("value").unwrap_or(Value::Unknown);
             Ok(if members.get("secret") == Some(&Value::Bool(true)) { value.into_secret() } else { value })
         }

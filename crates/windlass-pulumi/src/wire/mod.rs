@@ -6,7 +6,7 @@ mod package;
 mod request;
 mod transform;
 
-pub(crate) use codec::{Codec, Sources};
+pub(crate) use codec::Codec;
 pub(crate) use options::{options_to_wire, provider_reference};
 pub(crate) use package::package_reference;
 pub(crate) use request::{

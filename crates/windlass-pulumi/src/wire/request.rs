@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use windlass_engine::{Invocation, Placement, Reading, Registration};
-use windlass_model::{Map, PathError, Urn, UrnError, Value};
+use windlass_engine::{Invocation, Origins, Placement, Reading, Registration};
+use windlass_model::{Map, PathError, Segment, Urn, UrnError, Value};
 
 use super::codec::{Codec, Sources, ValueError, is_unknown};
 use super::options::{provider, set_options};
@@ -37,7 +37,7 @@ pub(crate) fn registration(request: RegisterResourceRequest, codec: &Codec) -> R
     if let Some(feature) = missing_feature(&request) {
         return Err(RequestError::Unsupported(feature));
     }
-    let (inputs, found) = codec.decode_sourced(request.object)?;
+    let (inputs, origins) = codec.decode_sourced(request.object)?;
     let plugin =
         Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
     let mut registration = Registration {
@@ -46,7 +46,8 @@ pub(crate) fn registration(request: RegisterResourceRequest, codec: &Codec) -> R
         custom: request.custom,
         inputs,
         placement: placement(&request.parent, "", plugin.into_inputs(&request.package_ref)?, &[])?,
-        property_dependencies: sources(request.property_dependencies, found)?,
+        property_dependencies: sources(request.property_dependencies, &origins)?,
+        origins,
         ..Registration::default()
     };
     let old_style_aliases =
@@ -120,7 +121,7 @@ pub(crate) fn invocation(request: proto::ResourceInvokeRequest, codec: &Codec) -
 
 /// A method goes to the provider of its resource, unless the call names another. A provider's own goes to itself.
 pub(crate) fn method_call(request: proto::ResourceCallRequest, codec: &Codec) -> Result<Invocation> {
-    let (arguments, found) = codec.decode_sourced(request.args)?;
+    let (arguments, origins) = codec.decode_sourced(request.args)?;
     let receiver = arguments.get("__self__").and_then(|it| it.get("urn")).and_then(Value::as_str).unwrap_or_default();
     let plugin =
         Plugin { version: request.version, url: request.plugin_download_url, checksums: request.plugin_checksums };
@@ -128,12 +129,18 @@ pub(crate) fn method_call(request: proto::ResourceCallRequest, codec: &Codec) ->
     if request.tok.starts_with(PROVIDER_TYPES) {
         placement.provider = placement.parent.take();
     }
-    let argument_dependencies = sources(request.arg_dependencies, found)?;
-    Ok(Invocation { token: request.tok, arguments, argument_dependencies, placement })
+    let argument_dependencies = sources(request.arg_dependencies, &origins)?;
+    Ok(Invocation { token: request.tok, arguments, argument_dependencies, origins, placement })
 }
 
-/// The dependencies that a message lists, together with those `found` in its output values.
-pub(crate) fn sources(listed: HashMap<String, proto::PropertyDependencies>, mut found: Sources) -> Result<Sources> {
+/// The dependencies that a message lists, together with those of its output values.
+pub(crate) fn sources(listed: HashMap<String, proto::PropertyDependencies>, origins: &Origins) -> Result<Sources> {
+    let mut found = Sources::new();
+    for (path, urns) in origins {
+        if let Some(Segment::Key(property)) = path.segments().first() {
+            found.entry(property.clone()).or_default().extend(urns.iter().cloned());
+        }
+    }
     for (property, dependencies) in listed {
         found.entry(property).or_default().extend(urns(&dependencies.urns)?);
     }

@@ -1,22 +1,32 @@
 //! What a transform is shown, and what becomes of its answer. SDKs lose some things on the way, which we put back.
 
-use windlass_engine::{Invocation, Monitor, Registration};
-use windlass_model::Urn;
+use std::collections::HashMap;
 
-use super::codec::{Codec, Sources};
+use windlass_engine::{Invocation, Monitor, Registration};
+use windlass_model::{PropertyPath, Urn};
+
+use super::codec::Codec;
 use super::options::{provider, set_options};
 use super::package::Plugin;
-use super::request::{Result, given, note_plugin};
+use super::request::{Result, given, note_plugin, sources};
 use super::{options_to_wire, proto, provider_reference};
 
-/// A property with dependencies is shown as an `Output` only `with_sources`.
+/// A property with dependencies that holds no output value is shown as an `Output` only `with_sources`.
 pub(crate) fn transform_request(
     registration: &Registration,
     with_sources: bool,
     monitor: &Monitor,
     codec: &Codec,
 ) -> proto::TransformRequest {
-    let sources = if with_sources { &registration.property_dependencies } else { &Sources::new() };
+    let mut origins = registration.origins.clone();
+    for (property, urns) in
+        registration.property_dependencies.iter().filter(|(_, urns)| with_sources && !urns.is_empty())
+    {
+        let whole = PropertyPath::of_keys([property]);
+        if !origins.keys().any(|path| whole.covers(path)) {
+            origins.insert(whole, urns.clone());
+        }
+    }
     let mut options = options_to_wire(registration, monitor, codec);
     // The Python SDK fails to send back a trigger that it was shown.
     options.replacement_trigger.clear();
@@ -25,7 +35,7 @@ pub(crate) fn transform_request(
         name: registration.name.clone(),
         custom: registration.custom,
         parent: registration.placement.parent.as_ref().map(Urn::to_string).unwrap_or_default(),
-        properties: Some(codec.encode_sourced(&registration.inputs, sources)),
+        properties: Some(codec.encode_sourced(&registration.inputs, &origins)),
         options: Some(options),
     }
 }
@@ -37,10 +47,13 @@ pub(crate) fn transformed(
 ) -> Result<Registration> {
     if response.properties.is_some() {
         // An SDK answers with plain values, so a property keeps the dependencies that it had.
-        let (inputs, found) = codec.decode_sourced(response.properties)?;
-        let sources = &mut registration.property_dependencies;
-        sources.retain(|property, _| inputs.contains_key(property));
-        found.into_iter().for_each(|(property, urns)| sources.entry(property).or_default().extend(urns));
+        let (inputs, origins) = codec.decode_sourced(response.properties)?;
+        let kept = &mut registration.property_dependencies;
+        kept.retain(|property, _| inputs.contains_key(property));
+        for (property, urns) in sources(HashMap::new(), &origins)? {
+            kept.entry(property).or_default().extend(urns);
+        }
+        registration.origins.extend(origins);
         registration.inputs = inputs;
     }
     if let Some(options) = response.options {

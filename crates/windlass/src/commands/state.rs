@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Subcommand;
 use windlass_engine::{Config, Store};
-use windlass_model::{EntryId, Record, Resource, Snapshot, Urn};
+use windlass_model::{EntryId, Record, Resource, Snapshot, Stage, Urn};
 use windlass_state::{Ending, with_urns};
 
 use crate::args::{Locking, Target};
@@ -86,7 +86,10 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
 
     let records = match &args.command {
         Command::Delete { subjects, force, target_dependents } => {
-            removals(&snapshot, subjects.find(&snapshot)?, *force, *target_dependents)?
+            let named = subjects.find(&snapshot)?;
+            let (settled, rest) =
+                if subjects.all { (Vec::new(), named) } else { interrupted_creates(&snapshot, named) };
+            settled.into_iter().chain(removals(&snapshot, rest, *force, *target_dependents)?).collect()
         }
         Command::Protect(subjects) => protections(&snapshot, &subjects.find(&snapshot)?, true),
         Command::Unprotect(subjects) => protections(&snapshot, &subjects.find(&snapshot)?, false),
@@ -112,6 +115,21 @@ impl Subjects {
         }
         Ok(snapshot.entries().filter(|(_, it)| self.all || self.urns.contains(&it.urn)).map(|(id, _)| id).collect())
     }
+}
+
+/// Of a resource whose create was interrupted, only that attempt is forgotten: the object that it was to replace is
+/// still there, and so are its dependents. Also returns the entries of the other named resources.
+fn interrupted_creates(snapshot: &Snapshot, mut named: BTreeSet<EntryId>) -> (Vec<Record>, BTreeSet<EntryId>) {
+    let attempts: Vec<_> =
+        snapshot.entries().filter(|(id, it)| named.contains(id) && it.stage == Stage::Creating).collect();
+    let mut records = Vec::new();
+    for (id, attempt) in attempts {
+        named.retain(|other| snapshot.get(*other).is_some_and(|other| other.urn != attempt.urn));
+        let is_needed = snapshot.entries().any(|(_, other)| other.links.all().any(|link| link == id));
+        records.push(if is_needed { Record::Mark(id, Stage::Deleted) } else { Record::Remove(id) });
+        display::print_note(format!("Of {}, this forgets only the interrupted create.", attempt.urn));
+    }
+    (records, named)
 }
 
 fn removals(

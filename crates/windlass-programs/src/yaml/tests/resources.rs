@@ -4,6 +4,8 @@ use windlass_engine::{Alias, AliasParent};
 use windlass_model::{Urn, Value};
 
 use super::Case;
+use crate::yaml::request::Request;
+use crate::yaml::schema::Schema;
 
 fn names(urns: &[Urn]) -> Vec<&str> {
     let mut names: Vec<_> = urns.iter().map(Urn::name).collect();
@@ -137,4 +139,38 @@ outputs:
     let ids: Vec<_> = asked.readings.iter().map(|reading| reading.id.as_deref()).collect();
     assert_eq!(ids, [Some("prod"), Some("test"), None]);
     assert_eq!(names(&asked.readings[2].placement.dependencies), ["made"]);
+}
+
+#[test]
+fn a_schema_spells_out_tokens_and_marks_secrets_components_and_former_types() {
+    let program = "
+resources:
+  main: {type: 'pulumi:providers:aws', properties: {secretKey: k, region: r}}
+  db: {type: 'aws:rds:DBInstance', properties: {password: p}}
+  service: {type: 'aws:Service', properties: {task: {size: 1, images: [a, '${db.password}']}, db: '${db}'}}
+  other: {type: 'aws:rds:dbinstance'}";
+    let schema = serde_json::json!({
+        "provider": {"inputProperties": {"secretKey": {"secret": true}, "region": {"type": "string"}}},
+        "resources": {
+            "aws:rds/dbInstance:DBInstance": {
+                "inputProperties": {"password": {"secret": true}},
+                "properties": {"token": {"secret": true}, "arn": {}},
+                "aliases": [{"type": "aws:rds/old:Old"}, {"name": "unused"}],
+            },
+            "aws:index:Service": {"isComponent": true},
+        },
+    });
+    let (schema, asked): (Schema, _) = (serde_json::from_value(schema).unwrap(), Case::new(program).run());
+    let [main, db, service, other] = ["main", "db", "service", "other"].map(|name| {
+        let mut request = Request::Register(Box::new(asked.registrations[name].clone()));
+        schema.complete(&mut request);
+        let Request::Register(registration) = request else { unreachable!() };
+        registration
+    });
+    assert_eq!(Value::Object(main.inputs).to_string(), r#"{"region": "r", "secretKey": [secret]}"#);
+    assert_eq!((&*db.type_token, &*other.type_token), ("aws:rds/dbInstance:DBInstance", "aws:rds:dbinstance"));
+    assert!(db.custom && db.inputs["password"].is_secret() && db.additional_secret_outputs == ["token"]);
+    assert!(matches!(&db.aliases[..], [Alias::Spec { type_token: Some(old), .. }] if old == "aws:rds/old:Old"));
+    assert!(!service.custom);
+    assert_eq!(service.origins.keys().map(ToString::to_string).collect::<Vec<_>>(), ["task.images[1]"]);
 }

@@ -51,8 +51,8 @@ proptest! {
 
     #[test]
     fn values_and_their_sources_survive_as_output_values(value in values(), has_source: bool) {
-        let source = has_source.then(|| ("a".to_owned(), vec!["urn:pulumi:s::p::t::n".parse().unwrap()]));
-        let (codec, members, sources) = (Codec::default(), only(value), Sources::from_iter(source));
+        let source = has_source.then(|| (PropertyPath::of_keys(["a"]), vec!["urn:pulumi:s::p::t::n".parse().unwrap()]));
+        let (codec, members, sources) = (Codec::default(), only(value), Origins::from_iter(source));
         prop_assert_eq!(codec.decode_sourced(Some(codec.encode_sourced(&members, &sources))).unwrap(), (members, sources));
     }
 
@@ -147,4 +147,17 @@ fn the_unknown_id_of_a_reference_is_empty_on_the_wire() {
 fn the_preview_only_mark_on_an_exported_resource_is_dropped() {
     let outputs = Codec::default().decode_outputs(wire(json!({"a": {EXPORTED_RESOURCE_KEY: true, "b": 1}})));
     assert_eq!(outputs.unwrap(), json!({"a": {"b": 1}}).into());
+}
+
+#[test]
+fn an_output_value_goes_back_to_where_it_stood() {
+    let urn = "urn:pulumi:s::p::t::n";
+    let output = |value| json!({SIGNATURE_KEY: OUTPUT, "value": value, "dependencies": [urn]});
+    let sent = || wire(json!({"task": {"value": [1, output(json!({"inner": output(json!("x"))}))], "plain": true}}));
+    let codec = Codec::default();
+    let (members, origins) = codec.decode_sourced(sent()).unwrap();
+    assert_eq!(members, map_from_json(json!({"task": {"value": [1, {"inner": "x"}], "plain": true}})));
+    assert_eq!(origins.keys().map(ToString::to_string).collect::<Vec<_>>(), ["task.value[1]", "task.value[1].inner"]);
+    let standard = |wire: proto::Struct| prost_types::Struct::decode(&*wire.encode_to_vec()).unwrap();
+    assert_eq!(standard(codec.encode_sourced(&members, &origins)), standard(sent().unwrap()));
 }

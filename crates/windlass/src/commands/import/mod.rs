@@ -82,14 +82,21 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
     let stages = Stages::new(Approval { yes: args.yes, skip_preview: args.skip_preview }, args.preview_only, console)?;
     let workspace = Workspace::new(&args.run.target)?;
     let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
-    let language = if workspace.is_app() { Language::Yaml } else { language(workspace.require_project_of(&stack)?) };
+    let language =
+        if workspace.is_app() { Some(Language::Yaml) } else { language(workspace.require_project_of(&stack)?) };
+    let language = language.filter(|_| args.object.type_token.starts_with("kubernetes:"));
     let mut runner = Runner::new(&workspace, stack, &args.run, console)?;
     runner.state.made_on_first_use = workspace.is_app();
     let outcome = runner.run(Operation::Amend(Arc::new(args.object.clone())), stages).await?;
     if !args.generate_code || (args.run.json && args.out.is_none()) {
         return Ok(());
     }
-    let code = declare(&args.object, &outcome.snapshot, language)?;
+    let code = declare(&args.object, &outcome.snapshot, language.unwrap_or(Language::Yaml))?;
+    if language.is_none() {
+        display::print_note(
+            "Windlass writes code only for Kubernetes objects in Node and Python, so these are the inputs, as YAML.",
+        );
+    }
     display::print_note("Add this declaration before the next `up`, which otherwise tries to delete the object.");
     match &args.out {
         Some(file) => stdio::write_file(file, code.trim_end()),
@@ -97,16 +104,17 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
     }
 }
 
-fn language(project: &Project) -> Language {
+/// `None` if we cannot write it.
+fn language(project: &Project) -> Option<Language> {
     let entry = project.root().join(project.main.as_deref().unwrap_or("."));
     let is_javascript = project.runtime_options.get("typescript").is_some_and(|flag| flag == false || flag == "false")
         || entry.extension().is_some_and(|extension| extension == "js")
         || (entry.join("index.js").exists() && !entry.join("index.ts").exists());
     match project.runtime.as_deref() {
-        Some("python") => Language::Python,
-        Some("nodejs") if is_javascript => Language::JavaScript,
-        Some("nodejs") => Language::TypeScript,
-        _ => Language::Yaml,
+        Some("python") => Some(Language::Python),
+        Some("nodejs") if is_javascript => Some(Language::JavaScript),
+        Some("nodejs") => Some(Language::TypeScript),
+        _ => None,
     }
 }
 

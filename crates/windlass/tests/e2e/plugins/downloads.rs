@@ -116,6 +116,18 @@ fn plugins_are_installed_from_github_or_a_file_and_listed_and_removed() {
     plugin(&workspace, "rm resource cloud").failure().says("--yes");
     plugin(&workspace, "rm resource cloud <2.0.0 --yes").success();
     assert_eq!(installed(&workspace), ["cloud 2.0.0"]);
+
+    // A script beside a manifest needs its dependencies, and is not installed until it has them.
+    workspace.write_file("packed/PulumiPlugin.yaml", "runtime: nodejs");
+    workspace.write_file("packed/package.json", r#"{"dependencies": {"made-up": "1"}}"#);
+    pack(&workspace);
+    workspace.set_env("PATH", format!("{}:{}", workspace.path("bin").display(), std::env::var("PATH").unwrap()));
+    workspace.write_script("bin/npm", "#!/bin/sh\nexit 1\n");
+    plugin(&workspace, "install resource cloud 3.0.0 --file cloud.tar.gz").failure().says("npm");
+    assert_eq!(installed(&workspace), ["cloud 2.0.0"]);
+    workspace.write_script("bin/npm", "#!/bin/sh\nmkdir node_modules\n");
+    plugin(&workspace, "install resource cloud 3.0.0 --file cloud.tar.gz").success();
+    assert!(workspace.home().join(".pulumi/plugins/resource-cloud-v3.0.0/node_modules").is_dir());
     plugin(&workspace, "rm --all --yes").success();
     assert!(!has_plugin_folders(&workspace));
 }

@@ -8,10 +8,11 @@ use crate::sdk;
 
 #[test]
 fn a_plugin_creates_updates_replaces_refreshes_and_deletes() {
-    let workspace = cloud_project();
+    let mut workspace = cloud_project();
     let program = |a: &str, b: &str, c: &str| {
         format!(
-            r#"exports.url = new Bucket("a", {{ name: "a", key: pulumi.secret("hunter2-key"), {a} }}).url;
+            r#"const page = new pulumi.asset.StringAsset("hello");
+            exports.url = new Bucket("a", {{ name: "a", key: pulumi.secret("hunter2-key"), page, {a} }}).url;
             new Bucket("b", {{ {b} }});
             new Bucket("c", {{ name: "c", {c} }});
             exports.doubled = pulumi.runtime.invoke("cloud:index:double", {{ number: 21 }}, {{ version }}).then(r => r.doubled);"#
@@ -31,7 +32,8 @@ fn a_plugin_creates_updates_replaces_refreshes_and_deletes() {
 
     workspace.write_file("id-b2.bucket", r#"{"name": "b2", "size": 7}"#);
     fs::remove_file(workspace.path("id-c.bucket")).unwrap();
-    workspace.run(["refresh", "--skip-preview"]).success().says("recorded 1, live 7");
+    workspace.set_env("THROTTLED", "true");
+    workspace.run(["refresh", "--skip-preview", "--parallel", "1"]).success().says("recorded 1, live 7");
     assert_eq!(calls(&workspace), ["read id-a", "read id-b2", "read id-c"]);
     up(&workspace, &changed).success();
     assert_eq!(calls(&workspace), ["create id-c", "update id-b2"]);
