@@ -15,9 +15,11 @@ mod workloads;
 use super::kind::Kind;
 
 pub type Table = fn() -> Kind;
+/// A kind's plain name and its versioned one.
+type Twins = [(&'static str, Table); 2];
 
 /// The names of each resource type. State can be moved between the types of one line.
-pub const RESOURCES: &[[(&str, Table); 2]] = &[
+pub const RESOURCES: &[Twins] = &[
     twins("kubernetes_namespace", "kubernetes_namespace_v1", config::namespace),
     twins("kubernetes_config_map", "kubernetes_config_map_v1", config::config_map),
     twins("kubernetes_secret", "kubernetes_secret_v1", secret::secret),
@@ -42,7 +44,7 @@ pub const RESOURCES: &[[(&str, Table); 2]] = &[
 ];
 
 /// Each data source, and the fields of its kind that a configuration may set besides `metadata`.
-pub const DATA_SOURCES: &[([(&str, Table); 2], &[&str])] = &[
+pub const DATA_SOURCES: &[(Twins, &[&str])] = &[
     (twins("kubernetes_namespace", "kubernetes_namespace_v1", config::namespace_with_spec), &[]),
     (twins("kubernetes_config_map", "kubernetes_config_map_v1", config::config_map), &["immutable"]),
     (twins("kubernetes_secret", "kubernetes_secret_v1", secret::secret), &["binary_data", "generate_name"]),
@@ -51,6 +53,6 @@ pub const DATA_SOURCES: &[([(&str, Table); 2], &[&str])] = &[
     ([("kubernetes_ingress", network::ingress_beta), ("kubernetes_ingress_v1", network::ingress)], &[]),
 ];
 
-const fn twins(plain: &'static str, versioned: &'static str, table: Table) -> [(&'static str, Table); 2] {
+const fn twins(plain: &'static str, versioned: &'static str, table: Table) -> Twins {
     [(plain, table), (versioned, table)]
 }
