@@ -59,7 +59,12 @@ impl Backend {
 
     /// Makes an empty stack with a lineage of its own.
     pub fn create(&self, name: &StackName) -> Result<(), Error> {
-        self.stack(name)?.create()
+        self.stack(name)?.create(None)
+    }
+
+    /// Makes an empty stack that is to be filled from `origin`. Until then its origin has no digest.
+    pub fn create_from(&self, name: &StackName, origin: &Origin) -> Result<(), Error> {
+        self.stack(name)?.create(Some(Origin { digest: String::new(), ..origin.clone() }))
     }
 
     /// A damaged stack exists.

@@ -13,7 +13,7 @@ use crate::lock::file::{self, FileLock};
 use crate::lock::lease::{self, Lease};
 use crate::storage::{Disk, HEAD, LOCK, Storage, Version, disk, in_parallel, stem};
 use crate::tags::TAGS;
-use crate::{Error, RemoteOptions, StackName};
+use crate::{Error, Origin, RemoteOptions, StackName};
 
 pub(crate) const SNAPSHOT: &str = "snapshot";
 pub(crate) const JOURNAL: &str = "journal";
@@ -86,7 +86,7 @@ impl Stack {
     }
 
     /// Writes the head of an empty stack with a lineage of its own.
-    pub fn create(&self) -> Result<(), Error> {
+    pub fn create(&self, origin: Option<Origin>) -> Result<(), Error> {
         let vacancy = || match self.storage().get(&self.name, HEAD)? {
             Some(found) if Head::decode(&found.bytes).is_ok_and(|head| head.removed) => Ok(Some(found.version)),
             None if !self.exists()? => Ok(None),
@@ -99,7 +99,7 @@ impl Stack {
             _lock = Some(self.lock(Duration::ZERO)?);
             vacant = vacancy()?;
         }
-        let head = Head { lineage: random_id(), nonce: random_id(), ..Head::default() };
+        let head = Head { lineage: random_id(), nonce: random_id(), origin, ..Head::default() };
         let written = self.storage().put_own(&self.name, HEAD, &head.encode()?, vacant.as_ref())?;
         written.map(drop).ok_or_else(|| Error::AlreadyExists(self.name.clone()))
     }

@@ -189,6 +189,11 @@ fn an_update_is_refused_on_another_cluster_and_once_pulumi_has_gone_on() {
     run("refresh --preview-only").says("warning: Pulumi has updated");
     run("stack migrate --detach").success();
     run("destroy --yes").failure().never_says("Pulumi has updated");
+
+    run("stack migrate dev --from file://old --force").success();
+    let settings = workspace.write_file("Pulumi.dev.yaml", "config: {}\n");
+    run("stack rm --yes --force").success();
+    assert!(settings.exists(), "Pulumi's original still needs it");
 }
 
 #[test]

@@ -56,7 +56,7 @@ pub async fn migrate(workspace: &Workspace, args: &Args, console: &Console) -> R
     };
 
     if !existed {
-        backend.create(&stack)?;
+        backend.create_from(&stack, &origin)?;
     }
     let copy = async {
         let (present, store) = import::open(workspace, &stack, &keyring, &deployment, args.locking).await?;
@@ -107,6 +107,9 @@ pub fn check_origin(workspace: &Workspace, stack: &StackName, writes: bool) -> R
     };
     let original = StackName::new(&origin.project, &origin.stack)?;
     let refusal = match fetch(workspace, origin.backend.as_deref(), &original) {
+        _ if origin.digest.is_empty() => {
+            Error::Failed("the migration of this stack was cut short; run `windlass stack migrate` again".to_owned())
+        }
         Ok(Some(checkpoint)) if checkpoint.digest() != origin.digest => Error::Failed(format!(
             "Pulumi has updated this stack since it was migrated ({}), so the state here may be out of date.\n\
              Take Pulumi's state with `windlass stack migrate --force`, or keep this one with `windlass stack migrate --detach`",

@@ -277,8 +277,11 @@ async fn rm(workspace: &Workspace, remove: &Remove, console: &Console) -> Result
     {
         return Err(Error::Failed("confirmation declined".to_owned()));
     }
-    workspace.backend()?.remove(&stack, remove.force, remove.locking.wait()).await?;
-    workspace.forget(&stack, remove.preserve_config)?;
+    let backend = workspace.backend()?;
+    // Pulumi may still need the file for the stack that this one was copied from.
+    let keep_config = remove.preserve_config || backend.origin(&stack).is_ok_and(|origin| origin.is_some());
+    backend.remove(&stack, remove.force, remove.locking.wait()).await?;
+    workspace.forget(&stack, keep_config)?;
     stdio::write_line(&format!("Stack '{name}' has been removed!"))
 }
 
