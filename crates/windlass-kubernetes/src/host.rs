@@ -26,6 +26,8 @@ pub struct HostOptions {
     pub redirect: Option<PathBuf>,
     /// Where relative paths in the settings start: the program's folder.
     pub folder: PathBuf,
+    /// Whether a Helm upgrade may delete a Namespace or a CRD.
+    pub allow_cascade: bool,
 }
 
 /// It remembers what a run has changed, so each run needs its own.
@@ -33,6 +35,7 @@ pub struct Host {
     slots: RequestSlots,
     redirect: Option<PathBuf>,
     folder: PathBuf,
+    allow_cascade: bool,
     definitions: Arc<Definitions>,
     tools: OnceLock<Tools>,
     offline: bool,
@@ -40,8 +43,9 @@ pub struct Host {
 
 impl Host {
     pub fn new(options: HostOptions) -> Self {
-        let HostOptions { parallel, redirect, folder } = options;
+        let HostOptions { parallel, redirect, folder, allow_cascade } = options;
         Self {
+            allow_cascade,
             slots: RequestSlots::new(parallel),
             redirect,
             folder,
@@ -92,6 +96,7 @@ impl Host {
             tools: tools.clone(),
             helm_settings: settings.helm.clone(),
             quiet_hooks: settings.quiet_hooks,
+            allow_cascade: self.allow_cascade,
             definitions: self.definitions.clone(),
             reporter,
         }

@@ -230,6 +230,7 @@ impl<'a> Runner<'a> {
                 parallel,
                 redirect: self.redirect.clone(),
                 folder: self.surroundings.folder(),
+                allow_cascade: self.args.allow_cascade,
             }),
             plugins: self.redirect.is_none().then(plugins),
         });

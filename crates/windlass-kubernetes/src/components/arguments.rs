@@ -74,6 +74,10 @@ impl Arguments {
         self.unread.is_empty()
     }
 
+    pub fn holds_secret(&self) -> bool {
+        self.unread.values().any(Value::contains_secret)
+    }
+
     /// Refuses what has not been read. A misspelt input could otherwise prune the objects that it was to declare.
     pub fn finish(self) -> Result<()> {
         match self.unread.iter().find(|(_, value)| *value.reveal() != Value::Null) {

@@ -173,6 +173,9 @@ fn post_renderer(mut arguments: Arguments) -> Result<Option<PostRenderer>> {
     if arguments.is_empty() {
         return Ok(None);
     }
+    if arguments.holds_secret() {
+        return Err(rejected("`postRenderer` cannot hold a secret, which would show on that program's command line"));
+    }
     let renderer = PostRenderer { command: arguments.required_text("command")?, arguments: arguments.texts("args")? };
     arguments.finish().map(|()| Some(renderer))
 }

@@ -37,6 +37,7 @@ pub struct Components {
     pub tools: Tools,
     pub helm_settings: HelmSettings,
     pub quiet_hooks: bool,
+    pub allow_cascade: bool,
     pub definitions: Arc<Definitions>,
     pub reporter: Reporter,
 }

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use windlass_engine::{Checked, Found, ProviderError, Reporter};
 use windlass_model::{Map, Resource, Stage, Urn};
 
+use super::failure::read_failed;
 use super::{Live, Session};
 use crate::release::{Contents, OnCluster, is_release};
 
@@ -32,7 +33,18 @@ impl Live {
     ) -> Result<Checked, ProviderError> {
         let session = self.session().await?;
         let namespace = (!self.namespace_is_unknown).then(|| self.default_namespace(session));
-        self.releases.check(urn, old, inputs, [Some(&session.identity), namespace], reporter).await
+        let checked = self.releases.check(urn, old, inputs, [Some(&session.identity), namespace], reporter).await?;
+        self.releases.note_adopter(&checked.inputs);
+        Ok(checked)
+    }
+
+    /// An object that a release of this stack has taken over keeps its UID, so no precondition would spare it.
+    pub(super) async fn is_adopted(&self, session: &Session, resource: &Resource) -> Result<bool, ProviderError> {
+        if !self.releases.has_adopters() {
+            return Ok(false);
+        }
+        let found = session.fetch(&resource.inputs).await.map_err(read_failed)?;
+        Ok(found.is_some_and(|(_, live)| self.releases.has_adopted(&live)))
     }
 
     pub(super) async fn read_release(&self, id: &str, declared: Option<&Map>) -> Result<Option<Found>, ProviderError> {

@@ -21,6 +21,9 @@ impl Live {
         if is_patch(&resource.urn, &resource.inputs) {
             return self.unpatch(session, resource).await.map(|()| Deletion::Gone);
         }
+        if self.is_adopted(session, resource).await? {
+            return Ok(Deletion::Gone);
+        }
         let annotations = Annotations::of(&resource.inputs);
         let usual = if owns_pods(resource) { Propagation::Foreground } else { Propagation::Background };
         let propagation = annotations.propagation().unwrap_or(usual);

@@ -58,7 +58,7 @@ fn owned(inputs: &Map, key: &str) -> Option<String> {
 pub fn essentials(inputs: &Map) -> Map {
     let says_something = |key: &str, value: &Value| match value.reveal() {
         Value::Null | Value::Bool(false) => false,
-        Value::String(text) => !text.is_empty() && !(key == "keyring" && text.ends_with("/.gnupg/pubring.gpg")),
+        Value::String(text) => !(text.is_empty() || key == "keyring" && text.ends_with("/.gnupg/pubring.gpg")),
         Value::Number(number) => {
             number.as_u64() != Some(0) && (key, number.as_u64()) != ("timeout", Some(DEFAULT_TIMEOUT))
         }

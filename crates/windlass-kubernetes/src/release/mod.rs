@@ -1,5 +1,6 @@
 //! `helm.sh/v3:Release`: a real release, which Helm installs, upgrades and uninstalls.
 
+mod cascade;
 mod contents;
 mod inputs;
 mod objects;
@@ -8,7 +9,7 @@ mod outputs;
 mod plan;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use windlass_charts::{Chart, ChartSource, Helm, History, Record};
@@ -49,6 +50,8 @@ pub struct Releases {
     charts: Mutex<Vec<(ChartSource, Arc<Chart>)>>,
     /// What Helm said of a write that left a release failed, until the engine asks whether it is ready.
     failures: Mutex<HashMap<Urn, String>>,
+    /// The namespace and name of each release that is declared with `takeOwnership`.
+    adopters: Mutex<HashSet<[String; 2]>>,
 }
 
 /// The releases on one cluster.
@@ -68,7 +71,24 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Releases {
     pub fn new(components: Arc<Components>) -> Self {
-        Self { components, charts: Mutex::default(), failures: Mutex::default() }
+        Self { components, charts: Mutex::default(), failures: Mutex::default(), adopters: Mutex::default() }
+    }
+
+    pub fn note_adopter(&self, checked: &Map) {
+        if inputs::flag(checked, "takeOwnership") {
+            let release = ["namespace", "name"].map(|key| text(checked, key).unwrap_or_default().to_owned());
+            locked(&self.adopters).insert(release);
+        }
+    }
+
+    pub fn has_adopters(&self) -> bool {
+        !locked(&self.adopters).is_empty()
+    }
+
+    pub fn has_adopted(&self, live: &serde_json::Value) -> bool {
+        let annotation = |key| live["metadata"]["annotations"][key].as_str().unwrap_or_default().to_owned();
+        locked(&self.adopters)
+            .contains(&["meta.helm.sh/release-namespace", "meta.helm.sh/release-name"].map(annotation))
     }
 
     async fn helm(&self) -> Result<Helm> {

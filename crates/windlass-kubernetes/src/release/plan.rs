@@ -11,7 +11,7 @@ use super::objects::{self, Side};
 use super::outputs::{self, DIGEST};
 use super::{OnCluster, Result, key};
 use crate::components::{rejected, with_decoys};
-use crate::inputs::{group_kind, object_id, text};
+use crate::inputs::{group_kind, text};
 use crate::scopes::is_definition;
 
 /// By inputs alone. Another name or namespace is another key, which the engine sees for itself once it is known.
@@ -44,7 +44,8 @@ impl<'a> OnCluster<'a> {
         }
         let is_due = !diff.changes.is_empty() || !diff.update.is_empty();
         let is_edited = self.is_edited(old, new).await?;
-        if !(if is_due { self.preview } else { is_edited }) {
+        let needs_objects = if is_due { self.preview || self.could_cascade(new).await? } else { is_edited };
+        if !needs_objects {
             return Ok(diff);
         }
         let objects = self.object_changes(new, live).await;
@@ -53,7 +54,7 @@ impl<'a> OnCluster<'a> {
         }
         match objects {
             Ok(changes) => {
-                warn_of_cascades(&changes, reporter);
+                self.guard_cascades(&changes, reporter)?;
                 diff.changes.extend(changes);
             }
             // What Helm lacks may be what another resource is about to supply.
@@ -173,14 +174,4 @@ pub(super) fn refuse_to_take_over(new: &Resource, record: &Record) -> Result<()>
             "the release {id} already exists, and this stack does not own it. To adopt it, set the resource option `import` to {id:?}"
         ),
     }))
-}
-
-fn warn_of_cascades(changes: &[Change], reporter: &Reporter) {
-    let removed = changes.iter().filter(|change| change.new.is_none() && change.path.segments().len() == 2);
-    for object in removed.filter_map(|change| change.old.as_ref()?.as_object()) {
-        if let Some(kind @ ("Namespace" | "CustomResourceDefinition")) = text(object, "kind") {
-            let name = object_id(object);
-            reporter.warn(format!("the chart no longer has the {kind} {name}. Unless it is marked to be kept, Helm deletes it with all that it holds"));
-        }
-    }
 }

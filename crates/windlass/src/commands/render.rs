@@ -114,7 +114,8 @@ fn settings(
     config.extend(target.namespace.clone().map(|name| ("kubernetes:namespace".to_owned(), Value::String(name))));
     let surroundings = workspace.project_of(stack).map(Surroundings::of).unwrap_or_default();
     let interrupt = tokio_util::sync::CancellationToken::new();
-    let options = HostOptions { parallel: PARALLEL, redirect: None, folder: surroundings.folder() };
+    let options =
+        HostOptions { parallel: PARALLEL, redirect: None, folder: surroundings.folder(), allow_cascade: false };
     let providers = Arc::new(Providers {
         kubernetes: Host::new(options).offline(),
         plugins: Some(PluginHost::new(surroundings, config.clone(), interrupt.clone())),

@@ -24,6 +24,8 @@ fn an_uninstall_that_takes_others_objects_needs_consent_and_the_releases_own_do_
     let theirs = json!({"apiVersion": format!("{}/v1", shop.group), "kind": "Gadget", "metadata": {"name": "theirs"}});
     cluster.request("POST", &path, Some(&theirs)).success();
     let mark = cluster.mark();
+    std::fs::remove_file(shop.workspace.path("chart/templates/crd.yaml")).unwrap();
+    shop.run(UP).failure().says("no longer has the CustomResourceDefinition").says("--allow-cascade");
     shop.run(DESTROY).failure().says("--allow-cascade").says("theirs").never_says("from Helm");
     assert!(cluster.writes_since(mark).is_empty());
     cluster.request("DELETE", &format!("{path}/theirs"), None).success();
@@ -47,4 +49,28 @@ fn helm_reaches_only_the_providers_cluster_and_a_missing_helm_is_named() {
     let empty = shop.workspace.home();
     shop.workspace.remove_env("WINDLASS_HELM").set_env("PATH", &empty).set_env("WINDLASS_CACHE", &empty);
     shop.run(UP).failure().says("helm is not on PATH").says("set WINDLASS_HELM");
+}
+
+#[test]
+fn an_object_that_a_release_takes_over_from_the_stack_is_not_pruned() {
+    let cluster = Cluster::shared();
+    let space = cluster.namespace("shop");
+    let shop = Shop::new(&cluster, &space, &helm_3());
+    let properties = json!({"metadata": {"name": "web-settings"}});
+    shop.declare(json!({"settings": {"type": "kubernetes:core/v1:ConfigMap", "properties": properties}}));
+    shop.run(UP).success();
+    let uid = space.uid("ConfigMap", "web-settings");
+    shop.declare(json!({"web": release(json!({"takeOwnership": true}))}));
+    shop.run(UP).success();
+    assert_eq!(space.uid("ConfigMap", "web-settings"), uid);
+}
+
+#[test]
+fn a_secret_never_reaches_a_post_renderers_command_line() {
+    let cluster = Cluster::shared();
+    let shop = Shop::new(&cluster, &cluster.namespace("shop"), &helm_3());
+    let renderer = json!({"command": "cat", "args": [{"fn::secret": "hunter2"}]});
+    let properties = json!({"chart": "./chart", "postRenderer": renderer});
+    shop.declare(json!({"web": {"type": "kubernetes:helm.sh/v4:Chart", "properties": properties}}));
+    shop.run(["preview"]).failure().says("`postRenderer` cannot hold a secret").never_says("hunter2");
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{DESTROY, QUIET, Shop, UP, release};
@@ -5,9 +7,14 @@ use crate::charts::{helm_3, helm_4};
 use crate::rig::{Action, Cluster, Process, Relay, Relayed};
 
 /// Lets the server commit the write, and kills the run that waits for the reply.
-fn kill_at(shop: &Shop, relay: &Relay, arguments: [&str; 3], write: fn(&Relayed) -> bool) {
+fn kill_at(
+    shop: &Shop,
+    relay: &Relay,
+    arguments: [&str; 3],
+    write: impl Fn(&Relayed) -> bool + Clone + Send + 'static,
+) {
     let before = relay.requests().iter().filter(|it| write(it) && it.status.is_some()).count();
-    relay.intercept_once(write, Action::WithholdReply);
+    relay.intercept_once(write.clone(), Action::WithholdReply);
     let mut run = shop.workspace.spawn(arguments);
     run.wait_until("the write", |_| {
         relay.requests().iter().filter(|it| write(it) && it.status.is_some()).count() > before
@@ -18,6 +25,31 @@ fn kill_at(shop: &Shop, relay: &Relay, arguments: [&str; 3], write: fn(&Relayed)
 
 fn records_a_revision(request: &Relayed) -> bool {
     request.method == "POST" && request.path().ends_with("/secrets")
+}
+
+#[test]
+fn an_install_that_is_killed_at_any_write_is_finished_by_the_next_run() {
+    let cluster = Cluster::shared();
+    let (space, relay) = (cluster.namespace("shop"), Relay::new(&cluster));
+    let shop = Shop::new(&relay, &space, &helm_3());
+    shop.declare(json!({"web": release(json!({}))}));
+    shop.run(UP).success();
+    let requests = relay.requests();
+    let succeeded = requests.iter().filter(|it| it.is_write() && it.status.is_some_and(|status| status < 300));
+    let writes: BTreeSet<_> = succeeded.map(|it| (it.method.to_string(), it.path().to_owned())).collect();
+    assert!(writes.len() >= 4, "{writes:?}");
+
+    let recoveries = ["--non-interactive", "--continue-on-error", "--target=**Release::web"];
+    for ((method, path), flag) in writes.into_iter().zip(recoveries.into_iter().cycle()) {
+        shop.run(DESTROY).success();
+        kill_at(&shop, &relay, UP, move |it| it.method == method.as_str() && it.path() == path);
+        let uid = || space.exists("ConfigMap", "web-settings").then(|| space.uid("ConfigMap", "web-settings"));
+        let before = uid();
+        shop.run(["up", "--yes", "--skip-preview", flag]).success();
+        let listed = shop.listed();
+        assert!(listed.len() == 1 && listed[0].contains(" deployed "), "{listed:?}");
+        assert!(uid().is_some() && (before.is_none() || before == uid()));
+    }
 }
 
 #[test]
