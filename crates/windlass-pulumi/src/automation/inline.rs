@@ -85,9 +85,15 @@ impl Program for InlineProgram {
 
 /// A round trip takes the program's event loop through a turn, in which it reports what it has not caught.
 async fn has_settled(mut client: LanguageRuntimeClient<Channel>) -> bool {
-    let is_alive = client.get_plugin_info(Empty {}).await.is_ok();
-    sleep(LAST_WORDS).await;
-    is_alive
+    // On a busy machine the program may get no turn in a given time, so its turns are counted too.
+    const TURNS: u32 = 10;
+    for _ in 0..TURNS {
+        if client.get_plugin_info(Empty {}).await.is_err() {
+            return false;
+        }
+        sleep(LAST_WORDS / TURNS).await;
+    }
+    true
 }
 
 async fn out_of_grace(monitor: &Monitor) {

@@ -78,7 +78,8 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Error> {
         Command::Unprotect(subjects) => (&subjects.consent, "unprotect"),
         Command::Rename { consent, .. } => (consent, "rename"),
     };
-    let confirm = console.needs_confirmation(consent.yes)?;
+    // As in Pulumi, a script needs no --yes here.
+    let confirm = console.is_interactive() && console.needs_confirmation(consent.yes)?;
     let workspace = Workspace::new(&args.target)?;
     let stack = workspace.existing_stack()?;
     let keyring = workspace.keyring(&stack, console);

@@ -9,7 +9,8 @@ use crate::rig::{Cluster, Workspace};
 fn entries_are_protected_and_forgotten_without_touching_the_cluster() {
     let cluster = Cluster::shared();
     let (shop, workspace) = (cluster.namespace("edits"), Workspace::new(&cluster));
-    let run = |line: &str| workspace.run(line.split(' ').chain(["--app", "shop", "--yes"]));
+    let yes = |line: &str| (!line.starts_with("state ")).then_some("--yes");
+    let run = |line: &str| workspace.run(line.split(' ').chain(["--app", "shop"]).chain(yes(line)));
     let urn = |name| format!("urn:pulumi:default::shop::kubernetes:core/v1:ConfigMap::{name}");
     workspace.write_manifests("app.yaml", &[config_map("kept", json!({})), config_map("gone", json!({}))]);
     run(&format!("up --manifests app.yaml --namespace {}", shop.name)).success();

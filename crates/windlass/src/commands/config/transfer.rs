@@ -55,7 +55,8 @@ impl Context<'_> {
     pub(super) fn refresh(&mut self, force: bool) -> Result<(), Error> {
         let backend = self.workspace.backend()?;
         let history = backend.history(&self.stack)?;
-        let last = history.iter().find(|update| !["state", "restore", "import"].contains(&update.kind.as_str()));
+        let last =
+            history.iter().find(|update| !["state", "restore", "import", "rename"].contains(&update.kind.as_str()));
         let last = last.ok_or_else(|| Error::Failed("no previous deployment to take the configuration from".into()))?;
         let config = backend.config_of(&self.stack, last, Some(&self.keyring))?;
         for name in self.file.values().keys().filter(|name| !config.contains_key(*name)) {
