@@ -44,7 +44,9 @@ def local():
 
 def settings(stack):
     stack.set_config("mode", ConfigValue("-gentle"))
-    stack.set_all_config({"word": ConfigValue("hunter2", secret=True), "gone": ConfigValue("1"), "too": ConfigValue("2")})
+    stack.set_all_config(
+        {"word": ConfigValue("hunter2", secret=True), "gone": ConfigValue("1"), "too": ConfigValue("2")}
+    )
     stack.remove_config("gone")
     stack.remove_all_config(["too"])
     assert stack.get_config("mode").value == "-gentle"
@@ -83,7 +85,11 @@ def inline():
     assert [it.res_outputs_event.metadata.op.value for it in events if it.res_outputs_event] == ["create"] * 2
     assert events[-1].cancel_event and any("dials" in line for line in lines)
     assert up.outputs["id"].value.endswith("/dials") and up.outputs["word"].secret
-    assert (up.summary.result, up.summary.message, up.summary.config["inline:word"].value) == ("succeeded", "first", "hunter2")
+    assert (up.summary.result, up.summary.message, up.summary.config["inline:word"].value) == (
+        "succeeded",
+        "first",
+        "hunter2",
+    )
     stack.set_config("mode", ConfigValue("brisk"))
     stack.preview(on_event=events.append, diff=True)
     assert any(it.resource_pre_event and "data.mode" in it.resource_pre_event.metadata.detailed_diff for it in events)
@@ -118,13 +124,17 @@ def failures():
     stack.up()
     ways = [
         (lambda _: throw(ValueError("at the top")), auto.InlineSourceRuntimeError, "at the top"),
-        (lambda kept: kept.id.apply(lambda _: throw(ValueError("in a callback"))), auto.InlineSourceRuntimeError, "callback"),
+        (
+            lambda kept: kept.id.apply(lambda _: throw(ValueError("in a callback"))),
+            auto.InlineSourceRuntimeError,
+            "callback",
+        ),
         (lambda _: throw(SystemExit(0)), auto.InlineSourceRuntimeError, "SystemExit"),
         (lambda _: throw(Unavailable()), auto.CommandError, "did not run to its end"),
     ]
     for fail, kind, text in ways:
         with raises(kind, text):
-            stack.up(program=lambda: fail(config_map("kept")) and None)
+            stack.up(program=lambda fail=fail: fail(config_map("kept")) and None)
         assert deployed(stack) == ["kept", "spare"]
 
     started, released = threading.Event(), threading.Event()
