@@ -85,7 +85,9 @@ impl Run {
                 let transition = Transition { old: &old, new: &new, live: None, adopting: false, dependencies: &[] };
                 let provider = self.provider_of(&old).await?;
                 let diff = self.unless_stopped(provider.diff(transition, &self.reporter.muted())).await??;
-                goes = !(diff.replace.is_empty() && planner::watched_changes(&old, &new, &diff.changes).is_empty());
+                // A Kubernetes object holds up no delete, so one that is only watched can wait for its successor.
+                let is_watched = old.key.is_none() && !planner::watched_changes(&old, &new, &diff.changes).is_empty();
+                goes = is_watched || !diff.replace.is_empty();
             }
             if goes {
                 going.insert(id);

@@ -137,7 +137,6 @@ fn replace_on_changes_validates_the_successor_first_and_names_a_generated_one_an
     declare("{'a': '1'}").up();
     let roles = stack.namespace.names("Role");
     declare("{'not a key': '1'}").refused().says("not a key");
-    // The ConfigMap is deleted first, and so is the dependent that its own option will replace.
-    assert_eq!(verbs(&declare("{'a': '2'}").up_writes()), ["delete", "delete", "patch", "patch"]);
+    assert_eq!(verbs(&declare("{'a': '2'}").up_writes()), ["delete", "patch", "patch", "delete"]);
     assert!(matches!(&stack.namespace.names("Role")[..], [role] if *role != roles[0]));
 }

@@ -15,21 +15,21 @@ const ADDITIONS: [&str; 5] =
 
 /// Notes each place where ours is not upstream's, descriptions aside.
 fn compare(path: &str, ours: &Value, theirs: &Value, differences: &mut BTreeSet<String>) {
-    let is_addition = ADDITIONS.iter().any(|name| {
-        let added = [format!("/block/attributes/{name}"), format!("/block/block_types/{name}")];
-        added
-            .iter()
-            .any(|it| path.splitn(3, '/').nth(2).is_some_and(|rest| format!("/{rest}/").starts_with(&format!("{it}/"))))
-    });
+    let is_addition = || {
+        let parts: Vec<_> = path.split('/').skip(2).take(3).collect();
+        matches!(parts[..], ["block", "attributes" | "block_types", name] if ADDITIONS.contains(&name))
+    };
     let is_container = path.ends_with("/attributes") || path.ends_with("/block_types");
     match (ours, theirs) {
-        (_, Value::Null) if is_addition => {}
+        (_, Value::Null) if is_addition() => {}
         (Value::Object(members), Value::Object(_) | Value::Null) if theirs.is_object() || is_container => {
-            let keys = members.keys().chain(theirs.as_object().into_iter().flatten().map(|(key, _)| key));
+            let keys: BTreeSet<_> =
+                members.keys().chain(theirs.as_object().into_iter().flatten().map(|(key, _)| key)).collect();
             let is_prose = |key: &str| {
                 !is_container && (key.starts_with("descr") || key.starts_with("deprec") || key == "summary")
             };
-            keys.filter(|key| !is_prose(key))
+            keys.into_iter()
+                .filter(|key| !is_prose(key))
                 .for_each(|key| compare(&format!("{path}/{key}"), &ours[key], &theirs[key], differences));
         }
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
