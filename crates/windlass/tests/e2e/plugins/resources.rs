@@ -98,6 +98,8 @@ fn an_imported_stack_of_an_older_sdk_replaces_nothing_and_needs_no_older_plugin(
     calls(&workspace);
     let older = workspace.run(["stack", "export"]).stdout.replace("1_2_3", "1_0_0").replace("1.2.3", "1.0.0");
     workspace.run_with_input(["stack", "import"], older).success();
+    up(&workspace, r#"new Bucket("a", { name: "a" }); new Bucket("b", { name: "b" });"#).success();
+    // Only a delete in the upgrade's own run would go to the older plugin, as in Pulumi.
     up(&workspace, r#"new Bucket("a", { name: "a" });"#).success();
     assert_eq!(calls(&workspace), ["delete id-b"]);
     workspace.run(["stack", "export"]).stdout_has("default_1_2_3").never_says("default_1_0_0");
