@@ -2,11 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use windlass_state::{Error as StateError, SecretError};
+use windlass_engine::Verdict;
+use windlass_state::{Error as StateError, ImportError, SecretError};
 
 use crate::commands::sandbox;
-use crate::env_vars;
+use crate::{display, env_vars};
 
 const EXIT_FAILED: u8 = 1;
 const EXIT_USAGE: u8 = 2;
@@ -28,6 +30,9 @@ pub enum Error {
     NoStack { stack: String, hint: String },
     #[error("no changes were expected but changes {0}")]
     UnexpectedChanges(&'static str),
+    /// The display has told the errors themselves. If the run `is_recorded`, the state has the steps that it finished.
+    #[error("{noun} failed after {}{}", display::duration(*elapsed), culprit(*verdict))]
+    RunFailed { noun: &'static str, verdict: Verdict, elapsed: Duration, is_recorded: bool },
     #[error("{0} cancelled")]
     Cancelled(&'static str),
     #[error("cannot {action}: {cause}")]
@@ -49,7 +54,7 @@ pub enum Error {
     #[error(transparent)]
     State(#[from] StateError),
     #[error(transparent)]
-    Import(#[from] windlass_state::ImportError),
+    Import(#[from] ImportError),
     #[error(transparent)]
     Secret(#[from] SecretError),
     #[error(transparent)]
@@ -77,6 +82,23 @@ impl Error {
                 "make one with `windlass stack init NAME`, or choose one with `stack select`".into()
             }
             Self::NoStack { hint, .. } => hint.clone(),
+            Self::RunFailed { verdict: Verdict::StoreFailed, .. } => {
+                "once the backend works, run the command again: it settles what was under way".into()
+            }
+            Self::RunFailed { is_recorded: true, .. } => {
+                "finished steps are recorded: fix the cause, then run the command again".into()
+            }
+            Self::Cancelled("update" | "destroy") => "run the command again to finish what is left".into(),
+            Self::UnexpectedChanges(_) => "to allow them, leave out --expect-no-changes".into(),
+            Self::State(StateError::NotFound(_)) => "`windlass stack ls` lists the stacks that exist".into(),
+            Self::State(StateError::AlreadyExists(_)) => "choose another name, or use that stack with --stack".into(),
+            Self::State(StateError::StillRunning { .. }) => "wait for it with --lock-wait, or end that process".into(),
+            Self::State(StateError::Remote { .. } | StateError::Settings(_)) => {
+                "check the backend's URL and credentials; `windlass login` chooses another backend".into()
+            }
+            Self::Import(ImportError::NotJson(_) | ImportError::Malformed(_)) => {
+                "give it what `windlass stack export` or `pulumi stack export` printed".into()
+            }
             Self::State(StateError::Locked { .. }) => {
                 "wait for it with --lock-wait, as in `--lock-wait 5m`, or stop it with `windlass cancel`".to_owned()
             }
@@ -86,6 +108,14 @@ impl Error {
             }
             _ => return None,
         })
+    }
+}
+
+fn culprit(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::ProgramFailed => ": the program did not complete",
+        Verdict::StoreFailed => ": the state could not be stored",
+        _ => "",
     }
 }
 

@@ -1,8 +1,8 @@
 //! Ctrl-C, SIGTERM and `cancel`. The first one stops a run cleanly; the second, or one outside a run, exits at once.
 
+use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{io, process};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ use crate::error::EXIT_CANCELLED;
 /// A backend that has stalled must not hold the user up. The journal has all that the next run needs.
 const LONGEST_STOP: Duration = Duration::from_millis(4800);
 const CANCEL_POLL: Duration = Duration::from_millis(250);
+const GAVE_UP: &str = "The run did not stop in time. The next one settles what was under way.\n";
 
 static RUN: Mutex<Option<(CancellationToken, TaskTracker)>> = Mutex::new(None);
 
@@ -49,13 +50,16 @@ pub fn on_cancel(is_cancelled: CancelProbe) -> AbortOnDropHandle<()> {
 }
 
 fn stop(note: &str) {
-    let Some((run, awaited)) = current_run().take() else { process::exit(EXIT_CANCELLED.into()) };
+    let Some((run, awaited)) = current_run().take() else {
+        // The shell's prompt would otherwise follow a question of ours, or the terminal's `^C`, on the same line.
+        display::exit(EXIT_CANCELLED, if io::stderr().is_terminal() { "\n" } else { "" })
+    };
     run.cancel();
     tokio::spawn(async move {
         awaited.close();
         awaited.wait().await;
         tokio::time::sleep(LONGEST_STOP).await;
-        process::exit(EXIT_CANCELLED.into())
+        display::exit(EXIT_CANCELLED, GAVE_UP)
     });
     display::print_note(note);
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -182,7 +183,7 @@ impl<'a> Runner<'a> {
         log: Option<EventLog>,
         stages: Stages,
     ) -> Result<Outcome, Error> {
-        let preview = store.is_none();
+        let (preview, started) = (store.is_none(), Instant::now());
         let event_log = log.as_ref().map(EventLog::sender);
         let (reporter, display) = Display::start_logged(self.display_options(operation, preview, stages), event_log);
         self.console.share_with(display.suspender());
@@ -209,8 +210,9 @@ impl<'a> Runner<'a> {
         let noun = if preview { "preview" } else { noun(operation) };
         match outcome.verdict {
             Verdict::Interrupted => Err(Error::Cancelled(noun)),
-            Verdict::ResourceFailed | Verdict::ProgramFailed | Verdict::StoreFailed => {
-                Err(Error::Failed(format!("{noun} failed")))
+            verdict @ (Verdict::ResourceFailed | Verdict::ProgramFailed | Verdict::StoreFailed) => {
+                let is_recorded = !preview && self.workspace.is_some();
+                Err(Error::RunFailed { noun, verdict, elapsed: started.elapsed(), is_recorded })
             }
             // A signal that came too late to stop the preview must still stop the update.
             Verdict::Succeeded if preview && token.is_cancelled() => Err(Error::Cancelled(noun)),

@@ -54,7 +54,9 @@ impl Console {
 
 pub fn ask(question: &str) -> Result<String, Error> {
     let mut answer = String::new();
-    write!(io::stderr(), "{question} ").and_then(|()| io::stdin().read_line(&mut answer)).cannot("read the answer")?;
+    write!(io::stderr(), "{} ", display::printable(question))
+        .and_then(|()| io::stdin().read_line(&mut answer))
+        .cannot("read the answer")?;
     Ok(without_line_ending(&answer).to_owned())
 }
 

@@ -19,11 +19,12 @@ pub struct Errors {
 impl Errors {
     /// One cause, such as a lost connection, can fail a thousand resources. It is told once.
     pub fn add(&mut self, urn: Option<&Urn>, text: String) {
+        let subject = urn.and_then(|urn| label::subject(urn, &text));
         let resources = self.resources.entry(text).or_insert_with_key(|text| {
             self.messages.push(text.clone());
             Vec::new()
         });
-        resources.extend(urn.map(label::resource));
+        resources.extend(subject);
     }
 
     pub fn render(&self) -> String {

@@ -56,6 +56,14 @@ pub fn resource(urn: &Urn) -> String {
     format!("{} {}", kind(urn), printable(urn.name()))
 }
 
+/// What to put before a message about a resource, unless the message begins by naming it.
+pub fn subject(urn: &Urn, message: &str) -> Option<String> {
+    let named = message.strip_prefix(&kind(urn)).and_then(|rest| rest.strip_prefix(' ')?.split_whitespace().next());
+    // A manifest that leaves out its namespace goes by the object's name alone.
+    let is_it = |name: &str| name == urn.name() || name.split_once('/').is_some_and(|(_, name)| name == urn.name());
+    (!named.is_some_and(|name| is_it(name.trim_end_matches(':')))).then(|| resource(urn))
+}
+
 /// The logical name, then the object's own if that is another. `result` knows a name that the server chose.
 pub fn name(step: &Step, result: Option<&Resource>) -> String {
     let logical = step.urn.name();

@@ -26,6 +26,8 @@ pub use anstream::ColorChoice;
 pub use json::op_name;
 pub use print::{print_error, print_line, print_note, print_remark, print_warning};
 pub use session::{Display, Suspender};
+pub use style::{duration, printable};
+pub use terminal::exit;
 use windlass_engine::{Config, Event, Outcome, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

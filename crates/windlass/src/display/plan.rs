@@ -1,28 +1,51 @@
 //! The plan that a preview prints, and the details under each step.
 
-use windlass_model::{Op, Reason, ReplaceOrder, Resource, Role, Step};
+use windlass_model::{Change, Op, PropertyPath, Reason, ReplaceOrder, Role, Segment, Step};
 
 use super::diff::DiffWriter;
 use super::label::{self, Verb};
-use super::style::{ERROR, printable, some_of};
-use super::yaml::Slot;
+use super::style::{ERROR, printable, wrapped};
 use super::{Kind, Options};
 
 /// One long type must not push every name off the screen.
 const WIDEST_KIND: usize = 24;
 const LISTED_FIELDS: usize = 8;
 const MARGIN: usize = 5;
+/// Fixed, so that a plan is the same text wherever it is printed.
+const COLUMNS: usize = 80;
+
+pub struct Row<'a> {
+    pub step: &'a Step,
+    pub kind: String,
+    pub name: String,
+    pub is_destructive: bool,
+}
 
 /// Sorted, so that the same plan prints the same whatever order its steps finished in.
+pub fn rows<'a>(steps: &[&'a Step], kind: Kind) -> Vec<Row<'a>> {
+    let row = |&step: &&'a Step| Row {
+        step,
+        kind: label::kind(&step.urn),
+        name: label::name(step, None),
+        is_destructive: is_destructive(step, kind),
+    };
+    let mut rows: Vec<_> = steps.iter().map(row).collect();
+    rows.sort_unstable_by(|a, b| a.order().cmp(&b.order()));
+    rows
+}
+
+impl Row<'_> {
+    fn order(&self) -> impl Ord {
+        (self.is_destructive, rank(self.step.op), &self.kind, &self.name, &self.step.urn, self.step.op)
+    }
+}
+
 pub fn render(steps: &[&Step], options: &Options) -> String {
-    let mut rows: Vec<_> = steps.iter().map(|&step| (label::kind(&step.urn), label::name(step, None), step)).collect();
-    rows.sort_by_cached_key(|(kind, name, step)| {
-        (is_destructive(step, options.kind), rank(step.op), kind.clone(), name.clone(), step.urn.clone())
-    });
-    let width = rows.iter().map(|(kind, ..)| kind.len()).filter(|width| *width <= WIDEST_KIND).max().unwrap_or(0);
-    let first_destructive = rows.iter().position(|(.., step)| is_destructive(step, options.kind));
+    let rows = rows(steps, options.kind);
+    let width = rows.iter().map(|row| row.kind.len()).filter(|width| *width <= WIDEST_KIND).max().unwrap_or(0);
+    let first_destructive = rows.iter().position(|row| row.is_destructive);
     let mut out = String::new();
-    for (index, (kind, name, step)) in rows.iter().enumerate() {
+    for (index, Row { step, kind, name, .. }) in rows.iter().enumerate() {
         if first_destructive == Some(index) {
             out += &format!("{}{ERROR}Destructive steps:{ERROR:#}\n", if index == 0 { "" } else { "\n" });
         }
@@ -49,7 +72,7 @@ pub fn rank(op: Op) -> u8 {
 }
 
 /// Whether something real is deleted, and not only an entry of the state.
-fn is_destructive(step: &Step, kind: Kind) -> bool {
+pub fn is_destructive(step: &Step, kind: Kind) -> bool {
     matches!(step.op, Op::Replace(_) | Op::Delete | Op::DeleteReplaced)
         && !kind.is_refresh()
         && !step.reasons.contains(&Reason::Retained)
@@ -57,29 +80,50 @@ fn is_destructive(step: &Step, kind: Kind) -> bool {
 }
 
 pub fn details(step: &Step, options: &Options, out: &mut String) {
-    let moved = label::former(step).map(|former| format!("was {former}"));
-    let manner = manner(step.op, options.kind).map(str::to_owned);
-    let fields = (!options.diff && !step.changes.is_empty()).then(|| {
-        format!("changes {}", some_of(step.changes.iter().map(|change| change.path.to_string()), LISTED_FIELDS))
-    });
-    for note in moved.into_iter().chain(step.reasons.iter().map(reason)).chain(manner).chain(fields) {
-        out.push_str(&format!("{:MARGIN$}{}\n", "", printable(&note)));
+    let fields = if options.diff { Vec::new() } else { changed_fields(&step.changes) };
+    for line in notes(step, options.kind).iter().chain(&fields) {
+        out.push_str(&format!("{:MARGIN$}{line}\n", ""));
     }
     if options.diff {
-        diff(step, DiffWriter { out, margin: MARGIN, show_secrets: options.show_secrets });
+        DiffWriter { out, margin: MARGIN, show_secrets: options.show_secrets }.step(step);
     }
 }
 
-fn diff(step: &Step, mut writer: DiffWriter) {
-    match (step.op, step.new.as_deref()) {
-        (Op::Create, Some(Resource { inputs, .. })) => {
-            inputs.iter().for_each(|(key, value)| writer.change(0, Slot::Key(key), None, Some(value)));
-        }
-        _ => {
-            let sides: Vec<_> = step.old.iter().chain(&step.new).map(|side| &side.inputs).collect();
-            writer.changes(&step.changes, &sides);
+/// What a step was called, why it is needed, and how it is done.
+pub fn notes(step: &Step, kind: Kind) -> Vec<String> {
+    let moved = label::former(step).map(|former| format!("was {former}"));
+    let notes = moved.into_iter().chain(step.reasons.iter().map(reason)).chain(manner(step.op, kind).map(Into::into));
+    notes.map(|note| printable(&note).into_owned()).collect()
+}
+
+/// The first few fields, on lines that fit. A list stands for its items if several of them change.
+fn changed_fields(changes: &[Change]) -> Vec<String> {
+    const LEAD: &str = "changes";
+    let mut fields = Vec::new();
+    for run in changes.chunk_by(|a, b| innermost_list(a).is_some_and(|list| innermost_list(b) == Some(list))) {
+        match innermost_list(&run[0]) {
+            Some(list) if run.iter().any(|change| innermost_item(change) != innermost_item(&run[0])) => {
+                fields.push(list.iter().cloned().collect::<PropertyPath>());
+            }
+            _ => fields.extend(run.iter().map(|change| change.path.clone())),
         }
     }
+    let words = fields.iter().take(LISTED_FIELDS).enumerate().map(|(index, field)| {
+        format!("{}{}", printable(&field.to_string()), if index + 1 < fields.len() { "," } else { "" })
+    });
+    let more = (fields.len() > LISTED_FIELDS).then(|| format!("and {} more", fields.len() - LISTED_FIELDS));
+    let lines = wrapped(words.chain(more), COLUMNS - MARGIN - LEAD.len() - 1);
+    let lead = |index| if index == 0 { LEAD } else { "" };
+    lines.iter().enumerate().map(|(index, line)| format!("{:1$} {line}", lead(index), LEAD.len())).collect()
+}
+
+fn innermost_list(change: &Change) -> Option<&[Segment]> {
+    Some(innermost_item(change)?.split_last()?.1)
+}
+
+fn innermost_item(change: &Change) -> Option<&[Segment]> {
+    let path = change.path.segments();
+    Some(&path[..=path.iter().rposition(|segment| matches!(segment, Segment::Index(_)))?])
 }
 
 /// What the operation's name leaves unsaid.

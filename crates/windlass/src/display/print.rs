@@ -39,7 +39,8 @@ pub fn print_remark(event: &Event) {
         Severity::Warning => (WARNING, "warning"),
         Severity::Error => (ERROR, "error"),
     };
-    print(Stream::Stderr, &message(style, kind, urn.as_ref().map(label::resource).as_deref(), text));
+    let subject = urn.as_ref().and_then(|urn| label::subject(urn, text));
+    print(Stream::Stderr, &message(style, kind, subject.as_deref(), text));
 }
 
 fn print(stream: Stream, text: &str) {

@@ -1,6 +1,9 @@
 //! The steps under way and what each waits for, as the live view and the heartbeat show them.
+//!
+//! They are kept in the order that they are shown in, so a frame costs the same however many there are.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,68 +11,118 @@ use windlass_model::{Step, Urn};
 
 use super::Kind;
 use super::label::{self, Verb};
-use super::style::{CHANGED, FAINT, PLAIN, duration, paint, printable};
+use super::style::{CHANGED, FAINT, PLAIN, duration, paint, printable, wrapped};
 
-/// With two lines for each, the view takes at most 14 of a small window's 24.
-const SHOWN_STEPS: usize = 6;
+const LISTED_KINDS: usize = 3;
+const MARGIN: usize = 5;
+/// The cause of a problem tends to stand at the end of its message.
+const PROBLEM_LINES: usize = 3;
+/// More than those lines hold in any window.
+const KEPT_CHARACTERS: usize = 1000;
 
-/// A URN can have several steps at once: the deletes of what it replaced.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Urgency {
+    Problem,
+    Waiting,
+    Working,
+}
+
+/// The number is the step's place among those started.
+type Rank = (Urgency, u64);
+
 #[derive(Default)]
-pub struct Running(HashMap<Urn, Vec<Activity>>);
+pub struct Running {
+    activities: BTreeMap<Rank, Activity>,
+    /// A URN can have several steps at once: the deletes of what it replaced.
+    ranks: HashMap<Urn, Vec<Rank>>,
+    kinds: BTreeMap<String, usize>,
+    started: u64,
+}
 
 struct Activity {
     step: Arc<Step>,
     since: Duration,
     /// The first line of the latest progress message.
     waiting_for: String,
-    has_problem: bool,
 }
 
 impl Running {
     pub fn start(&mut self, step: Arc<Step>, now: Duration) {
-        let activities = self.0.entry(step.urn.clone()).or_default();
-        activities.push(Activity { step, since: now, waiting_for: String::new(), has_problem: false });
+        self.started += 1;
+        let rank = (Urgency::Working, self.started);
+        self.ranks.entry(step.urn.clone()).or_default().push(rank);
+        *self.kinds.entry(label::kind(&step.urn)).or_default() += 1;
+        self.activities.insert(rank, Activity { step, since: now, waiting_for: String::new() });
     }
 
     pub fn progress(&mut self, urn: &Urn, message: &str, problem: bool) {
-        for activity in self.0.get_mut(urn).into_iter().flatten() {
-            // A tab has no width that a line could be cut by.
-            activity.waiting_for = printable(message.lines().next().unwrap_or_default()).replace('\t', " ");
-            activity.has_problem = problem;
+        for rank in self.ranks.get_mut(urn).into_iter().flatten() {
+            let Some(activity) = self.activities.remove(rank) else { continue };
+            let waiting_for = message.lines().next().unwrap_or_default().chars().take(KEPT_CHARACTERS).collect();
+            rank.0 = if problem { Urgency::Problem } else { Urgency::Waiting };
+            self.activities.insert(*rank, Activity { waiting_for, ..activity });
         }
     }
 
     /// Returns how long the step took.
     pub fn end(&mut self, step: &Arc<Step>, now: Duration) -> Option<Duration> {
-        let activities = self.0.get_mut(&step.urn)?;
-        let ended = activities.swap_remove(activities.iter().position(|activity| Arc::ptr_eq(&activity.step, step))?);
-        if activities.is_empty() {
-            self.0.remove(&step.urn);
+        let ranks = self.ranks.get_mut(&step.urn)?;
+        let is_it = |rank| self.activities.get(rank).is_some_and(|activity| Arc::ptr_eq(&activity.step, step));
+        let index = ranks.iter().position(is_it)?;
+        let ended = self.activities.remove(&ranks.swap_remove(index))?;
+        if ranks.is_empty() {
+            self.ranks.remove(&step.urn);
         }
+        *self.kinds.get_mut(&label::kind(&step.urn))? -= 1;
         Some(now.saturating_sub(ended.since))
     }
 
     pub fn count(&self) -> usize {
-        self.0.values().map(Vec::len).sum()
+        self.activities.len()
     }
 
-    /// Those with a problem first, then those that have waited longest.
-    pub fn lines(&self, kind: Kind, now: Duration) -> Vec<String> {
-        let mut activities: Vec<_> = self.0.values().flatten().collect();
-        activities.sort_unstable_by_key(|&activity| (!activity.has_problem, activity.since, &activity.step.urn));
-        let mut lines = Vec::new();
-        for Activity { step, since, waiting_for, has_problem } in activities.iter().take(SHOWN_STEPS) {
-            let verb = Verb::of(step.op, kind);
-            let word = if kind.is_preview() { "planning" } else { verb.running };
-            let time = paint(FAINT, format_args!("{:>6}", duration(now.saturating_sub(*since))));
-            lines.push(format!("{} {time} {}", verb.column(word, 10), label::step(step, None)));
-            if !waiting_for.is_empty() {
-                lines.push(format!("     {}", paint(if *has_problem { CHANGED } else { PLAIN }, waiting_for)));
+    /// At most `rows` lines: steps with a problem, then those that wait, each in the order that they started.
+    pub fn lines(&self, kind: Kind, now: Duration, rows: usize, columns: usize) -> Vec<String> {
+        let (mut lines, mut shown) = (Vec::new(), Vec::new());
+        for (&(urgency, _), activity) in &self.activities {
+            let more = activity.lines(urgency, kind, now, columns);
+            let is_last = shown.len() + 1 == self.count();
+            if lines.len() + more.len() + usize::from(!is_last) > rows {
+                lines.push(self.rest(&shown));
+                break;
             }
-        }
-        if activities.len() > SHOWN_STEPS {
-            lines.push(format!("   and {} more", activities.len() - SHOWN_STEPS));
+            lines.extend(more);
+            shown.push(label::kind(&activity.step.urn));
         }
         lines
+    }
+
+    /// Counts the steps that have no room, by kind.
+    fn rest(&self, shown: &[String]) -> String {
+        let left = |(kind, count): (&String, &usize)| count - shown.iter().filter(|it| *it == kind).count();
+        let mut kinds: Vec<_> = self.kinds.iter().map(|entry| (Reverse(left(entry)), entry.0)).collect();
+        kinds.retain(|(count, _)| count.0 > 0);
+        kinds.sort_unstable();
+        let listed = kinds.iter().take(LISTED_KINDS).map(|(count, kind)| format!("{} {kind}", count.0));
+        let others = if kinds.len() > LISTED_KINDS { ", ..." } else { "" };
+        format!("   and {} more: {}{others}", self.count() - shown.len(), listed.collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl Activity {
+    fn lines(&self, urgency: Urgency, kind: Kind, now: Duration, columns: usize) -> Vec<String> {
+        let verb = Verb::of(self.step.op, kind);
+        let word = if kind.is_preview() { "planning" } else { verb.running };
+        let time = paint(FAINT, format_args!("{:>6}", duration(now.saturating_sub(self.since))));
+        let heading = format!("{} {time} {}", verb.column(word, 10), label::step(&self.step, None));
+        let (style, limit) = if urgency == Urgency::Problem { (CHANGED, PROBLEM_LINES) } else { (PLAIN, 1) };
+        let mut detail = wrapped(printable(&self.waiting_for).split_whitespace(), columns.saturating_sub(MARGIN));
+        if detail.len() > limit {
+            // The terminal cuts what is too long.
+            let rest = detail.split_off(limit - 1).join(" ");
+            detail.push(rest);
+        }
+        let detail = detail.iter().map(|line| format!("{:MARGIN$}{}", "", paint(style, line)));
+        [heading].into_iter().chain(detail).collect()
     }
 }

@@ -13,7 +13,7 @@ use super::text::Text;
 use super::{Options, Output, Renderer};
 
 /// Events are taken in batches, so that a burst of them costs one write and one redraw.
-const FRAME: Duration = Duration::from_millis(60);
+const FRAME: Duration = Duration::from_millis(80);
 
 /// Shows one run. Dropping it is the same as [`Display::close`], so an early return loses no message.
 pub struct Display(Shared);

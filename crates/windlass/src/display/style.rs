@@ -24,10 +24,11 @@ pub fn unstyled(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
 
-/// Control characters, and those that break a line or reorder the text around them.
+/// Control characters, and those that break a line, reorder the text around them or cannot be seen.
 pub fn is_unprintable(character: char) -> bool {
     (character.is_control() && character != '\t')
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
 }
 
 /// One line, with what is unprintable spelt out as in JSON.
@@ -83,6 +84,25 @@ pub fn some_of(items: impl ExactSizeIterator<Item = String>, limit: usize) -> St
     if more == 0 { listed } else { format!("{listed} and {more} more") }
 }
 
+/// Lines of at most `columns`, apart from a word that is longer.
+pub fn wrapped(words: impl Iterator<Item = impl AsRef<str>>, columns: usize) -> Vec<String> {
+    let (mut lines, mut used) = (Vec::<String>::new(), 0);
+    for word in words {
+        let (word, width) = (word.as_ref(), console::measure_text_width(word.as_ref()));
+        match lines.last_mut() {
+            Some(line) if used + 1 + width <= columns => {
+                line.extend([" ", word]);
+                used += 1 + width;
+            }
+            _ => {
+                lines.push(word.to_owned());
+                used = width;
+            }
+        }
+    }
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,6 +110,7 @@ mod tests {
     #[test]
     fn control_characters_are_spelt_out() {
         assert_eq!(printable("a\x1b[2J\r\n\u{9b}\u{202e}é"), r"a\u001b[2J\r\n\u009b\u202eé");
+        assert_eq!(printable("\u{200f}\u{61c}\u{2067}\u{200b}\x7f"), r"\u200f\u061c\u2067\u200b\u007f");
         assert_eq!(printable_lines("a\r\n\x07b"), "a\n\\u0007b\n");
         assert_eq!(printable_lines(""), "\n");
     }

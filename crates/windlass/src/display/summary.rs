@@ -6,9 +6,9 @@ use std::time::Duration;
 use windlass_engine::{Outcome, Verdict};
 use windlass_model::{Map, Op, Value, diff};
 
-use super::diff::DiffWriter;
+use super::diff::{DiffWriter, Differ, Line};
 use super::label::Verb;
-use super::style::{ERROR, HEADING, duration, paint};
+use super::style::{HEADING, duration, paint};
 use super::yaml::Slot;
 use super::{Kind, Options, plan};
 
@@ -21,26 +21,36 @@ pub fn named_outputs(outputs: &Value) -> Map {
     members
 }
 
-/// The outputs that change, and after an update the others too. A run that failed has no outputs to speak of.
 pub fn outputs(outcome: &Outcome, options: &Options) -> String {
-    if options.suppress_outputs || outcome.verdict != Verdict::Succeeded {
-        return String::new();
-    }
     let heading = paint(HEADING, "Outputs:");
-    if outcome.outputs.is_unknown() {
+    if shows_outputs(outcome, options) && outcome.outputs.is_unknown() {
         return format!("{heading} [unknown]\n");
     }
-    let (old, new) = (&outcome.old_outputs, &named_outputs(&outcome.outputs));
     let mut out = String::new();
-    let mut writer = DiffWriter { out: &mut out, margin: 1, show_secrets: options.show_secrets };
+    DiffWriter { out: &mut out, margin: 1, show_secrets: options.show_secrets }.lines(&output_lines(outcome, options));
+    if out.is_empty() { out } else { format!("{heading}\n{out}") }
+}
+
+/// A run that failed has no outputs to speak of.
+fn shows_outputs(outcome: &Outcome, options: &Options) -> bool {
+    !options.suppress_outputs && outcome.verdict == Verdict::Succeeded
+}
+
+/// The outputs that change, and after an update the others too.
+pub fn output_lines(outcome: &Outcome, options: &Options) -> Vec<Line> {
+    if !shows_outputs(outcome, options) || outcome.outputs.is_unknown() {
+        return Vec::new();
+    }
+    let (old, new) = (&outcome.old_outputs, &named_outputs(&outcome.outputs));
+    let mut differ = Differ::new(options.show_secrets);
     for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
         let [before, after] = [old, new].map(|side| Map::from_iter(side.get(name).map(|v| (name.clone(), v.clone()))));
         match (diff(&before, &after).as_slice(), new.get(name)) {
-            ([], Some(value)) if options.kind == Kind::Update => writer.unchanged(Slot::Key(name), value),
-            (changes, _) => writer.changes(changes, &[old, new]),
+            ([], Some(value)) if options.kind == Kind::Update => differ.unchanged(Slot::Key(name), value),
+            (changes, _) => differ.changes(changes, &[old, new]),
         }
     }
-    if out.is_empty() { out } else { format!("{heading}\n{out}") }
+    differ.lines
 }
 
 pub fn counts(counts: &BTreeMap<Op, usize>, verdict: Verdict, kind: Kind) -> String {
@@ -67,22 +77,13 @@ pub fn counts(counts: &BTreeMap<Op, usize>, verdict: Verdict, kind: Kind) -> Str
     }
 }
 
-/// A preview that succeeded needs none: its plan says it all.
+/// A preview needs none, since its plan says it all. A run that failed ends with the command's error instead.
 pub fn verdict(verdict: Verdict, kind: Kind, elapsed: Duration) -> String {
-    let run = match kind {
-        Kind::Update => "Update",
-        Kind::Refresh { preview: false } => "Refresh",
-        Kind::Destroy { preview: false } => "Destroy",
-        _ => "Preview",
+    let run = match (verdict, kind) {
+        (Verdict::Succeeded, Kind::Update) => "Update",
+        (Verdict::Succeeded, Kind::Refresh { preview: false }) => "Refresh",
+        (Verdict::Succeeded, Kind::Destroy { preview: false }) => "Destroy",
+        _ => return String::new(),
     };
-    let time = duration(elapsed);
-    let (style, text) = match verdict {
-        Verdict::Succeeded if kind.is_preview() => return String::new(),
-        Verdict::Succeeded => (HEADING, format!("{run} succeeded in {time}.")),
-        Verdict::ResourceFailed => (ERROR, format!("{run} failed after {time}.")),
-        Verdict::ProgramFailed => (ERROR, format!("{run} failed after {time}: the program did not complete.")),
-        Verdict::StoreFailed => (ERROR, format!("{run} failed after {time}: the state could not be stored.")),
-        Verdict::Interrupted => (ERROR, format!("{run} interrupted after {time}.")),
-    };
-    paint(style, text) + "\n"
+    paint(HEADING, format_args!("{run} succeeded in {}.", duration(elapsed))) + "\n"
 }

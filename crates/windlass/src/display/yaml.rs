@@ -20,6 +20,13 @@ pub fn lines(slot: Slot, value: &Value, show_secrets: bool) -> Vec<String> {
     writer.lines
 }
 
+/// What says which thing this is comes first, and the rest by alphabet.
+pub fn ordered(members: &Map) -> impl Iterator<Item = (&String, &Value)> {
+    const FIRST: [&str; 4] = ["apiVersion", "kind", "name", "metadata"];
+    let first = FIRST.iter().filter_map(|key| members.get_key_value(*key));
+    first.chain(members.iter().filter(|(key, _)| !FIRST.contains(&key.as_str())))
+}
+
 struct Writer {
     lines: Vec<String>,
     show_secrets: bool,
@@ -30,7 +37,7 @@ impl Writer {
         match if self.show_secrets { value.reveal() } else { value } {
             Value::Object(members) if !members.is_empty() => match special(members) {
                 Some(label) => self.line(indent, slot, &printable(&label)),
-                None => self.collection(indent, slot, members.iter().map(|(key, member)| (Slot::Key(key), member))),
+                None => self.collection(indent, slot, ordered(members).map(|(key, member)| (Slot::Key(key), member))),
             },
             Value::Array(items) if !items.is_empty() => {
                 self.collection(indent, slot, items.iter().map(|item| (Slot::Item, item)));

@@ -148,7 +148,7 @@ fn a_failed_update_is_a_whole_stream_and_is_explained_on_stderr() {
         json!({"sequence": 5, "timestamp": 103, "cancelEvent": {}}),
     ];
     assert_eq!(parsed(&out), expected);
-    assert_eq!(out.plain(Stderr), "error: Pod a: denied\nUpdate failed after 3s.\n");
+    assert_eq!(out.plain(Stderr), "error: Pod a: denied\n");
 }
 
 #[test]

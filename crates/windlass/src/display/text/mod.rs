@@ -17,15 +17,19 @@ use super::running::Running;
 use super::style::{
     CHANGED, ERROR, FAINT, HEADING, PLAIN, WARNING, duration, message, paint, printable, printable_lines, unstyled,
 };
+use super::terminal::Window;
 use super::{Kind, Options, Output, Renderer, plan, summary};
 
 /// How long a log may stay silent while steps are running.
 const HEARTBEAT: Duration = Duration::from_secs(30);
+/// The most that a view takes of a tall window, so that the log above it stays in sight.
+const VIEW_ROWS: usize = 16;
 
 pub struct Text {
     options: Options,
     /// Whether there is a live view, or only a log.
     live: bool,
+    window: fn() -> Window,
     running: Running,
     done: usize,
     failed: usize,
@@ -90,6 +94,9 @@ impl Renderer for Text {
             out.stderr().push('\n');
             *out.stdout() += &sections.join("\n");
         }
+        if self.live && self.options.kind == Kind::Preview && !self.options.diff && self.has_changed_fields() {
+            *out.stderr() += &(paint(FAINT, "Add --diff to see the values that change.") + "\n");
+        }
         let errors = self.errors.render();
         if !errors.is_empty() {
             *out.stderr() += &format!("\n{errors}");
@@ -105,6 +112,7 @@ impl Text {
         Self {
             options,
             live,
+            window: if live { Window::of_stderr } else { Window::standard },
             running: Running::default(),
             done: 0,
             failed: 0,
@@ -120,7 +128,7 @@ impl Text {
     fn progress(&mut self, urn: Urn, text: String, problem: bool, out: &mut Output) {
         self.running.progress(&urn, &text, problem);
         if problem && !self.live && self.last_problem.get(&urn) != Some(&text) {
-            *out.stderr() += &message(CHANGED, "waiting", Some(&label::resource(&urn)), &text);
+            *out.stderr() += &message(CHANGED, "waiting", label::subject(&urn, &text).as_deref(), &text);
             self.last_problem.insert(urn, text);
         }
     }
@@ -153,9 +161,13 @@ impl Text {
             return plan::details(step, &self.options, out);
         }
         let moved = label::former(step).map(|former| format!("was {former}"));
-        let retained = step.reasons.iter().find(|reason| **reason == Reason::Retained).map(plan::reason);
-        let manner = plan::manner(step.op, kind).filter(|_| !matches!(step.op, Op::Replace(_))).map(str::to_owned);
-        out.extend([moved, retained, manner].into_iter().flatten().map(|note| format!(", {note}")));
+        let is_replacement = matches!(step.op, Op::Replace(_));
+        // Without a preview, this line is the only place to say why.
+        let is_told =
+            |reason: &&Reason| **reason == Reason::Retained || (is_replacement && !self.options.follows_preview);
+        let reasons = step.reasons.iter().filter(is_told).map(plan::reason);
+        let manner = plan::manner(step.op, kind).filter(|_| !is_replacement).map(str::to_owned);
+        out.extend(moved.into_iter().chain(reasons).chain(manner).map(|note| format!(", {}", printable(&note))));
         out.push('\n');
     }
 
@@ -170,22 +182,29 @@ impl Text {
     }
 
     fn diagnostic(&mut self, urn: Option<&Urn>, severity: Severity, text: String, out: &mut Output) {
-        let subject = urn.map(label::resource);
+        let subject = urn.and_then(|urn| label::subject(urn, &text));
         *out.stderr() += &match severity {
             Severity::Error => return self.errors.add(urn, text),
             Severity::Debug if !self.options.debug => return,
             Severity::Debug => message(FAINT, "debug", subject.as_deref(), &text),
-            Severity::Info if subject.is_none() => printable_lines(&text),
+            Severity::Info if urn.is_none() => printable_lines(&text),
             Severity::Info => message(PLAIN, "info", subject.as_deref(), &text),
             Severity::Warning => message(WARNING, "warning", subject.as_deref(), &text),
         };
+    }
+
+    fn has_changed_fields(&self) -> bool {
+        self.shown.iter().any(|step| !step.changes.is_empty())
     }
 
     fn view(&self, now: Duration) -> Vec<String> {
         let counts = [(self.done, "done"), (self.failed, "failed"), (self.running.count(), "running")];
         let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!(", {count} {word}"));
         let status = format!("Working for {}{}", duration(now), counts.collect::<String>());
-        [paint(HEADING, status)].into_iter().chain(self.running.lines(self.options.kind, now)).collect()
+        let window = (self.window)();
+        let rows = window.view_rows().min(VIEW_ROWS).saturating_sub(1);
+        let steps = self.running.lines(self.options.kind, now, rows, window.view_columns());
+        [paint(HEADING, status)].into_iter().chain(steps).collect()
     }
 
     fn report(&mut self, outcome: Option<&Outcome>) -> Vec<String> {

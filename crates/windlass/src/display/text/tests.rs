@@ -120,7 +120,7 @@ fn an_update_logs_its_steps_on_stderr_and_its_result_on_stdout() {
     let log = "\
 Updating shop/dev
  - deleted   Secret old
-+- replaced  Job seed
++- replaced  Job seed, image cannot change in place
  - deleted   Namespace kept, retained: it leaves the state and is not deleted
  ~ updated   Deployment web
 -> moved     Service api, was backend
@@ -176,10 +176,50 @@ warning: careful
 error: Deployment web: timed out
     pod web-1: CrashLoopBackOff
 error: Job a, Job b: connection refused
-Update failed after 3s.
 ";
     assert_eq!(out.plain(Stderr), expected);
     assert_eq!(out.plain(Stdout), "");
+}
+
+#[test]
+fn a_message_that_names_its_resource_does_not_get_the_name_twice() {
+    let events = vec![
+        error(Some(urn("Job", "a")), "Job a already exists"),
+        error(Some(urn("Job", "b")), "Job shop/b is invalid"),
+        error(Some(urn("Job", "c")), "Job shop/c-1a2b is invalid"),
+    ];
+    let expected =
+        "\nerror: Job a already exists\nerror: Job shop/b is invalid\nerror: Job c: Job shop/c-1a2b is invalid\n";
+    assert_eq!(run(Text::new(Options::default(), false), events, None).plain(Stderr), expected);
+}
+
+#[test]
+fn changed_fields_fit_in_80_columns_and_a_list_stands_for_its_items() {
+    let pod = |n: u8| {
+        let container = json!({"args": [n, n], "image": n, "ports": [{"port": n}]});
+        json!({"spec": {"template": {"spec": {"containers": [container]}}}, "v": n, "w": n, "x": n, "y": n, "z": n, "zz": n})
+    };
+    let out = render(options(Kind::Preview), carried_out([change(Op::Update, urn("Job", "a"), pod(1), pod(2))]));
+    let expected = " ~ update   Job  a
+     changes spec.template.spec.containers[0].args,
+             spec.template.spec.containers[0].image,
+             spec.template.spec.containers[0].ports[0].port, v, w, x, y, z,
+             and 1 more
+
+Plan: 1 to update
+";
+    assert_eq!(out.plain(Stdout), expected);
+}
+
+#[test]
+fn ten_thousand_steps_make_one_write_and_leave_nothing_running() {
+    let (mut text, mut out) = (Text::new(options(Kind::Update), true), Output::default());
+    let steps: Vec<_> = (0..10_000).map(|n| Arc::new(step(Op::Create, urn("Pod", &format!("p{n}"))))).collect();
+    let started = steps.iter().flat_map(|step| [Event::StepStarted(step.clone()), problem(&step.urn, "slow")]);
+    let finished = steps.iter().map(|step| Event::StepFinished { step: step.clone(), resource: None });
+    started.chain(finished).for_each(|event| text.event(event, Duration::ZERO, &mut out));
+    assert_eq!((out.0.len(), out.plain(Stderr).lines().count()), (1, 10_000));
+    assert_eq!(unstyled(&text.tick(Duration::ZERO, &mut out).concat()), "Working for 0s, 10000 done");
 }
 
 #[test]
@@ -231,8 +271,13 @@ fn a_secret_object_name_is_not_shown() {
 
 fn crowded(live: bool) -> Text {
     let mut text = Text::new(options(Kind::Update), live);
-    let started = (0..1000).map(|n| Event::StepStarted(step(Op::Create, urn("Pod", &format!("p{n:03}"))).into()));
-    for event in started.chain([problem(&urn("Pod", "p500"), "no such image\nmore")]) {
+    text.window = || Window { rows: 11, columns: 40 };
+    let pod = |n: usize| urn(if n < 900 { "Pod" } else { "Job" }, &format!("p{n:03}"));
+    let started = (0..1000).map(|n| Event::StepStarted(step(Op::Create, pod(n)).into()));
+    let waiting = Event::StepProgress { urn: pod(700), message: "not scheduled".into(), problem: false };
+    for event in
+        started.chain([waiting, problem(&pod(500), "the container cannot start: there is no such image\nmore")])
+    {
         text.event(event, Duration::ZERO, &mut Output::default());
     }
     text
@@ -241,13 +286,13 @@ fn crowded(live: bool) -> Text {
 const CROWDED_VIEW: &str = "\
 Working for 1m05s, 1000 running
  + creating    1m05s Pod p500
-     no such image
+     the container cannot start: there
+     is no such image
+ + creating    1m05s Pod p700
+     not scheduled
  + creating    1m05s Pod p000
  + creating    1m05s Pod p001
- + creating    1m05s Pod p002
- + creating    1m05s Pod p003
- + creating    1m05s Pod p004
-   and 994 more
+   and 996 more: 896 Pod, 100 Job
 ";
 
 #[test]
@@ -272,16 +317,18 @@ fn a_silent_log_gets_a_heartbeat() {
 
 #[test]
 fn no_name_value_or_message_can_command_the_terminal() {
-    const ODD: &str = "x\x1b]0;title\x07\r\u{9b}2J";
+    const ODD: &str = "x\x1b]0;title\x07\r\u{9b}2J\u{202e}\u{200f}";
     let odd = typed_urn(&format!("kubernetes:{ODD}"), ODD);
     let update = change(Op::Update, odd.clone(), json!({ODD: {ODD: ODD}}), json!({ODD: {ODD: format!("{ODD}\n.")}}));
     let (manager, time) = (Some(ODD.to_owned()), Some(ODD.to_owned()));
     let field = windlass_model::FieldDrift { field: ODD.into(), recorded: None, live: Some(ODD.into()), manager, time };
     let mut events = carried_out([
         Step { reasons: vec![Reason::ConfigChanged(ODD.into())], ..update },
+        Step { reasons: vec![Reason::Asked(ODD.into())], ..step(Op::Replace(ReplaceOrder::CreateFirst), odd.clone()) },
         Step { new: owning(&resource(&odd, json!({})), ODD), urn: urn("Pod", "a"), ..step(Op::Move, odd.clone()) },
     ]);
     events.extend([
+        Event::StepStarted(step(Op::Create, odd.clone()).into()),
         problem(&odd, ODD),
         error(Some(odd.clone()), ODD),
         Event::Diagnostic { urn: None, severity: Severity::Info, message: ODD.into() },
@@ -290,9 +337,18 @@ fn no_name_value_or_message_can_command_the_terminal() {
     ]);
     for (kind, diff) in [(Kind::Preview, false), (Kind::Preview, true), (Kind::Update, false), (Kind::Update, true)] {
         let out = render(Options { diff, stack: Some(ODD.into()), ..options(kind) }, events.clone());
-        // Our own colours start with these two characters, which the odd text does not have.
-        let text: String = out.0.iter().map(|(_, text)| text.replace("\x1b[", "")).collect();
-        assert!(text.contains(r"x\u001b]0;title\u0007\r\u009b2J"));
-        assert!(!text.contains(|character: char| character.is_control() && character != '\n'), "{text:?}");
+        assert_harmless(&out.0.iter().map(|(_, text)| text.as_str()).collect::<String>());
     }
+    let (mut live, mut out) = (Text::new(options(Kind::Update), true), Output::default());
+    live.window = Window::standard;
+    events.into_iter().for_each(|event| live.event(event, Duration::ZERO, &mut out));
+    assert_harmless(&live.tick(Duration::ZERO, &mut out).join("\n"));
+}
+
+#[track_caller]
+fn assert_harmless(text: &str) {
+    // Our own colours start with these two characters, which the odd text does not have.
+    let text = text.replace("\x1b[", "");
+    assert!(text.contains(r"x\u001b]0;title\u0007\r\u009b2J\u202e\u200f"), "{text:?}");
+    assert!(text.chars().all(|character| character == '\n' || (' '..='~').contains(&character)), "{text:?}");
 }
