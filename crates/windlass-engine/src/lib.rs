@@ -28,6 +28,7 @@ mod registry;
 mod run;
 mod selection;
 mod store;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -46,3 +47,4 @@ pub use provider::{
 pub use run::{Operation, Outcome, Settings, Verdict, run};
 pub use selection::{PatternError, Selection, UrnPattern};
 pub use store::{Store, StoreError};
+pub use survey::{Condition, Sighting, UnknownResource, survey};

@@ -70,6 +70,11 @@ pub trait Provider: Send + Sync {
     /// Reads a resource in the state and says how it has drifted. `None` means that it is surely gone.
     async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError>;
 
+    /// As [`Self::observe`], but it fails where that would assume an answer so that a run can go on.
+    async fn inspect(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        self.observe(resource).await
+    }
+
     async fn diff(&self, transition: Transition<'_>, reporter: &Reporter) -> Result<Diff, ProviderError>;
 
     /// The outputs that a create would give. If it is `replacing`, an object of that name may still be there.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use windlass_model::{Drift, EntryId, FieldDrift, Map, Op, Record, Resource, Role, Stage, Step, diff};
+use windlass_model::{Drift, EntryId, Map, Op, Record, Resource, Role, Stage, Step, diff};
 
 use crate::execute::{with_outputs, written_resource};
 use crate::ledger::Entry;
 use crate::planner::Presence;
 use crate::run::{Halt, Run};
+use crate::survey::masked;
 use crate::{Event, Found, Observation, Provider, Reporter, Verdict};
 
 pub(crate) struct Seen {
@@ -86,14 +87,7 @@ impl Run {
             _ if matches!(old.stage, Stage::Deleting | Stage::Updating) => return,
             None | Some(Observation { terminating: true, .. }) => Drift::Gone,
             Some(observation) if observation.drift.is_empty() => return,
-            // A field's name holds the keys of the list items on its way, and a key may be secret.
-            Some(observation) => Drift::Fields(
-                observation
-                    .drift
-                    .iter()
-                    .map(|it| FieldDrift { field: self.reporter.mask(&it.field), ..it.clone() })
-                    .collect(),
-            ),
+            Some(observation) => masked(&observation.drift, &self.reporter),
         };
         self.reporter.send(Event::Drift { urn: old.urn.clone(), drift, adopted });
     }

@@ -118,24 +118,9 @@ pub async fn run(
     snapshot.entries().for_each(|(_, resource)| reporter.conceal_resource(resource));
     let old_outputs = snapshot.outputs().cloned().unwrap_or_default();
     let (journal, queue) = journal::channel();
-    let run = Arc::new(Run {
-        preview: store.is_none(),
-        destroying: matches!(operation, Operation::Destroy),
-        stop: settings.interrupt.child_token(),
-        slots: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
-        ledger: Mutex::new(Ledger::new(snapshot, store.is_some().then_some(journal))),
-        program_done: CancellationToken::new(),
-        all_done: CancellationToken::new(),
-        listening: AtomicBool::new(false),
-        early_deletes: RwLock::new(()),
-        callbacks: SharedCallbacks::default(),
-        registry: Registry::default(),
-        activity: Activity::default(),
-        tasks: TaskTracker::new(),
-        tally: Mutex::default(),
-        settings,
-        reporter,
-    });
+    let ledger = Ledger::new(snapshot, store.is_some().then_some(journal));
+    let (preview, destroying) = (store.is_none(), matches!(operation, Operation::Destroy));
+    let run = Arc::new(Run { preview, destroying, ..Run::new(settings, ledger, reporter) });
 
     let work = async {
         run.perform(operation).await;
@@ -229,6 +214,28 @@ impl From<ProviderError> for Halt {
 }
 
 impl Run {
+    /// A preview that destroys nothing.
+    pub fn new(settings: Settings, ledger: Ledger, reporter: Reporter) -> Self {
+        Self {
+            preview: true,
+            destroying: false,
+            stop: settings.interrupt.child_token(),
+            slots: Semaphore::new(settings.parallel.clamp(1, Semaphore::MAX_PERMITS)),
+            ledger: Mutex::new(ledger),
+            program_done: CancellationToken::new(),
+            all_done: CancellationToken::new(),
+            listening: AtomicBool::new(false),
+            early_deletes: RwLock::new(()),
+            callbacks: SharedCallbacks::default(),
+            registry: Registry::default(),
+            activity: Activity::default(),
+            tasks: TaskTracker::new(),
+            tally: Mutex::default(),
+            settings,
+            reporter,
+        }
+    }
+
     async fn perform(self: &Arc<Self>, operation: Operation) {
         let program = match &operation {
             Operation::Update(program) | Operation::Amend(program) => Some(program.clone()),

@@ -95,6 +95,10 @@ impl Provider for Detached {
         Ok((!self.takes_all_for_gone()).then(Observation::default))
     }
 
+    async fn inspect(&self, _: &Resource) -> Result<Option<Observation>, ProviderError> {
+        Err(self.no_cluster())
+    }
+
     async fn diff(&self, transition: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
         if is_release(&transition.new.urn) {
             return Ok(release::compare(transition));

@@ -128,6 +128,10 @@ impl Provider for Renderer {
         Ok(Some(Observation::default()))
     }
 
+    async fn inspect(&self, _: &Resource) -> Result<Option<Observation>, ProviderError> {
+        Err(ProviderError::rejected("its provider renders it to a file, so no cluster is known to hold it"))
+    }
+
     async fn diff(&self, Transition { old, new, .. }: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
         let update = self.settings.always_render.then_some(Reason::AlwaysWritten).into_iter().collect();
         let renamed_by = immutable::by_convention(&old.inputs, &new.inputs, &self.settings);

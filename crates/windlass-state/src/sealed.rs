@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use windlass_model::{Map, Resource, Snapshot};
+use windlass_model::{EntryId, Map, Resource, Snapshot};
 
 use crate::format::Stored;
 
@@ -24,6 +24,11 @@ impl Sealed {
 
     /// Every resource, after those that it depends on.
     pub fn resources(&self) -> impl ExactSizeIterator<Item = &Resource> {
-        self.0.in_dependency_order().into_iter().map(|(_, resource)| &**resource)
+        self.entries().map(|(_, resource)| resource)
+    }
+
+    /// The same, each with the id that links name it by.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = (EntryId, &Resource)> {
+        self.0.in_dependency_order().into_iter().map(|(id, resource)| (id, &**resource))
     }
 }

@@ -175,6 +175,10 @@ impl Provider for Live {
         self.observe_object(resource).await
     }
 
+    async fn inspect(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if is_release(&resource.urn) { self.observe(resource).await } else { self.inspect_object(resource).await }
+    }
+
     async fn diff(&self, transition: Transition<'_>, reporter: &Reporter) -> Result<Diff, ProviderError> {
         if is_release(&transition.old.urn) {
             return self.releases_for(transition.old).await?.diff(transition, reporter).await;

@@ -22,9 +22,8 @@ impl Live {
             let refreshed = |found| Some(Found { uid: None, inputs: resource.inputs.clone(), ..found });
             return Ok(found.map(|found| Observation { refreshed: refreshed(found), ..Observation::default() }));
         }
-        let session = self.session().await?;
-        if resource.key.is_none() && home_of(resource).is_some_and(|home| home != session.identity) {
-            // A Patch on the cluster that the provider has left. Its diff replaces it.
+        if self.is_left_behind(resource).await? {
+            // Its diff replaces it.
             return Ok(Some(Observation::default()));
         }
         let session = self.session_for(resource).await?;
@@ -45,6 +44,27 @@ impl Live {
             (observation.refreshed, observation.drift) = (Some(found), drift);
         }
         Ok(Some(observation))
+    }
+
+    pub(super) async fn inspect_object(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if self.is_left_behind(resource).await? {
+            return Err(ProviderError::rejected("it patches an object on a cluster that its provider has left"));
+        }
+        let observation = self.observe_object(resource).await?;
+        let live = observation.as_ref().and_then(|observation| observation.refreshed.as_ref());
+        match (text(&resource.outputs, "apiVersion"), live.and_then(|live| text(&live.outputs, "apiVersion"))) {
+            (Some(recorded), Some(served)) if recorded != served => Err(ProviderError::rejected(format!(
+                "the state has it as {recorded} and the cluster serves it as {served}, so their fields cannot be \
+                 compared; declare it as {served} and run `windlass up`"
+            ))),
+            _ => Ok(observation),
+        }
+    }
+
+    /// Whether it is a Patch on a cluster that the provider has left.
+    async fn is_left_behind(&self, resource: &Resource) -> Result<bool, ProviderError> {
+        let session = self.session().await?;
+        Ok(resource.key.is_none() && home_of(resource).is_some_and(|home| home != session.identity))
     }
 
     async fn fetch_cheaply(&self, session: &Session, object: &Map) -> Result<Option<(ObjectRef, Json)>, Error> {

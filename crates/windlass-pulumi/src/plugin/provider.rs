@@ -249,6 +249,13 @@ impl Provider for Plugin {
         }))
     }
 
+    async fn inspect(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
+        if resource.stage != Stage::Ready {
+            return Err(ProviderError::rejected("its last write did not succeed, so there is nothing to compare with"));
+        }
+        self.observe(resource).await
+    }
+
     async fn diff(&self, transition: Transition<'_>, _: &Reporter) -> Result<Diff, ProviderError> {
         let Transition { old, new, live, adopting, .. } = transition;
         let old_outputs = live.unwrap_or(&old.outputs);
