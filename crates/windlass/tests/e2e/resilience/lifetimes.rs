@@ -60,9 +60,11 @@ fn the_plugin_runs_once_at_the_start_and_once_for_each_expiry_or_revocation() {
     let mut run = app.start("up --yes");
     run.wait_until("the Deployment", |_| space.exists("Deployment", "web"));
     consistently(Duration::from_secs(20), "the run goes on", || run.is_running());
+    // An open watch needs no token, so the second may come only when a watch is opened anew.
+    run.wait_until("a second token", |_| app.read_file("calls").lines().count() > 1);
     space.release_pods();
     run.wait().success().never_says("issued-");
-    assert!(take_tokens(&app, None).len() > 1);
+    take_tokens(&app, None);
 
     let labelled: Vec<_> = objects.into_iter().map(|object| with(object, "metadata/labels/revokes", "yes")).collect();
     app.declare(&labelled);
