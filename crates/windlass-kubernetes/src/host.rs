@@ -11,7 +11,7 @@ use windlass_model::{Map, Resource, Role, Value};
 
 use crate::components::{Components, Site};
 use crate::detached::{Absence, Detached};
-use crate::live::{Contact, Live, is_unreachable};
+use crate::live::{Contact, Live, is_unreachable, with_remedy};
 use crate::render::Renderer;
 use crate::scopes::Definitions;
 use crate::settings::{CONTEXT_NAMESPACE, Settings, with_credentials_secret};
@@ -186,7 +186,7 @@ impl ProviderHost for Host {
         if request.resources.is_empty() {
             // A provider may be used only for functions, so nothing is contacted before its first object.
             return match cluster {
-                Err(error) if settings.names_a_cluster() => Err(ProviderError::rejected(error.to_string())),
+                Err(error) if settings.names_a_cluster() => Err(ProviderError::rejected(with_remedy(&error))),
                 _ => started(Arc::new(live), config, false),
             };
         }
@@ -200,7 +200,7 @@ impl ProviderHost for Host {
                 let components = self.components(Site::Unreachable, &settings, &request);
                 started(Arc::new(Detached::new(absence, settings, components)), config, false)
             }
-            Err(error) => Err(out_of_reach(error.to_string())),
+            Err(error) => Err(out_of_reach(with_remedy(&error))),
         }
     }
 }

@@ -22,6 +22,8 @@ pub enum Error {
     Usage(String),
     #[error("{0}")]
     Failed(String),
+    #[error("{message}")]
+    Hinted { message: String, hint: &'static str },
     #[error("no Pulumi.yaml project file found in {} or above it", .0.display())]
     NoProject(PathBuf),
     #[error("no stack selected; specify a stack name with --stack")]
@@ -64,6 +66,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// A failure, and what to do next.
+    pub fn hinted(message: String, hint: &'static str) -> Self {
+        Self::Hinted { message, hint }
+    }
+
     /// Pulumi reserves 4 for a failed resource, but exits with 1.
     pub fn exit_code(&self) -> u8 {
         match self {
@@ -77,6 +84,7 @@ impl Error {
 
     pub fn hint(&self) -> Option<String> {
         Some(match self {
+            Self::Hinted { hint, .. } => (*hint).to_owned(),
             Self::NoProject(_) => "name a project's folder with -C, or an app with --app NAME".to_owned(),
             Self::NoStackSelected => {
                 "make one with `windlass stack init NAME`, or choose one with `stack select`".into()

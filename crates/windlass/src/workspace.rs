@@ -74,7 +74,12 @@ impl Workspace {
 
     pub fn require_project_of(&self, stack: &StackName) -> Result<&Project, Error> {
         let (here, wanted) = (&self.project()?.name, stack.project());
-        let mismatch = || Error::Failed(format!("the stack belongs to the project '{wanted}', and this is '{here}'"));
+        let mismatch = || {
+            Error::hinted(
+                format!("the stack belongs to the project '{wanted}', and this is '{here}'"),
+                "name that project's folder with -C",
+            )
+        };
         self.project_of(stack).ok_or_else(mismatch)
     }
 
@@ -273,7 +278,12 @@ pub fn yaml_program(project: &Project) -> Result<Option<YamlProgram>, Error> {
 }
 
 pub fn program_spec(project: &Project) -> Result<ProgramSpec, Error> {
-    let no_runtime = || Error::Failed(format!("the project '{}' has no `runtime`", project.name));
+    let no_runtime = || {
+        Error::hinted(
+            format!("the project '{}' has no `runtime`", project.name),
+            "set it in Pulumi.yaml to nodejs, python, go or yaml",
+        )
+    };
     let runtime = Runtime::parse(project.runtime.as_ref().ok_or_else(no_runtime)?, project.runtime_options.clone())?;
     Ok(ProgramSpec { root: project.root().to_owned(), main: project.main.clone(), runtime, env: Vec::new() })
 }

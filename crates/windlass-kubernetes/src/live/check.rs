@@ -70,7 +70,7 @@ impl Live {
                 reporter.warn(message);
                 Ok(None)
             }
-            _ => Err(ProviderError::rejected(error.to_string())),
+            _ => Err(ProviderError::rejected(super::with_remedy(&error))),
         }
     }
 }

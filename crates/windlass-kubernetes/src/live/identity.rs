@@ -37,7 +37,7 @@ impl Live {
             Ok(Session::new(cluster, identity))
         };
         let session = self.session.get_or_init(open).await.as_ref();
-        session.map_err(|error| ProviderError { kind: FailureKind::Unusable, message: error.to_string() })
+        session.map_err(|error| ProviderError { kind: FailureKind::Unusable, message: super::with_remedy(error) })
     }
 
     /// The session, if it is with the cluster that holds `resource`.

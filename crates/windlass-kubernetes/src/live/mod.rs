@@ -29,7 +29,7 @@ use windlass_engine::{
 use windlass_kube::{Cluster, Criteria, Error, ObjectRef, Progress, Readiness, Waiter};
 use windlass_model::{Map, Resource, Urn};
 
-pub use failure::is_unreachable;
+pub use failure::{is_unreachable, with_remedy};
 pub use identity::Contact;
 
 use crate::annotations::Annotations;
@@ -230,7 +230,7 @@ impl Provider for Live {
         let Some(criteria) = self.criteria(inputs) else { return Ok(recorded.clone()) };
         let failed = |message| NotReady { message, outputs: None };
         let session = self.session().await.map_err(|error| failed(error.message))?;
-        let target = session.address(inputs).await.map_err(|error| failed(error.to_string()))?;
+        let target = session.address(inputs).await.map_err(|error| failed(with_remedy(&error)))?;
         let timeout =
             Annotations::of(inputs).timeout(if created { options.timeouts.create } else { options.timeouts.update });
         let outputs = |live| outputs::from_live(live, inputs, recorded);
@@ -240,7 +240,9 @@ impl Provider for Live {
             .await
         {
             Ok(ready) => Ok(outputs(ready)),
-            Err(error) => Err(NotReady { message: error.to_string(), outputs: error.last_seen.map(outputs) }),
+            Err(error) => {
+                Err(NotReady { message: failure::explain_wait(&error), outputs: error.last_seen.map(outputs) })
+            }
         }
     }
 

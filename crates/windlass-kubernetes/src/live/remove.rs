@@ -4,7 +4,7 @@ use windlass_engine::{Deletion, ProviderError, Reporter};
 use windlass_kube::{Error, Propagation, fields};
 use windlass_model::Resource;
 
-use super::failure::read_failed;
+use super::failure::{explain_wait, read_failed};
 use super::{Live, Session, report_to};
 use crate::annotations::Annotations;
 use crate::inputs::{group_kind, metadata_text, text};
@@ -80,6 +80,6 @@ impl Live {
             timeout,
             report_to(reporter),
         );
-        gone.await.map_err(|error| ProviderError::rejected(error.to_string()))
+        gone.await.map_err(|error| ProviderError::rejected(explain_wait(&error)))
     }
 }

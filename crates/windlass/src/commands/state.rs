@@ -14,6 +14,8 @@ use crate::error::Error;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
 
+const LIST_URNS: &str = "`windlass stack --show-urns` lists the resources";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -112,7 +114,7 @@ impl Subjects {
     /// A URN also names an interrupted create, and an object that awaits deletion.
     fn find(&self, snapshot: &Snapshot) -> Result<BTreeSet<EntryId>, Error> {
         if let Some(urn) = self.urns.iter().find(|urn| snapshot.entries().all(|(_, resource)| resource.urn != **urn)) {
-            return Err(Error::Failed(format!("the state has no resource {urn}")));
+            return Err(Error::hinted(format!("the state has no resource {urn}"), LIST_URNS));
         }
         Ok(snapshot.entries().filter(|(_, it)| self.all || self.urns.contains(&it.urn)).map(|(id, _)| id).collect())
     }
@@ -169,7 +171,7 @@ fn renamings(snapshot: &Snapshot, old: &Urn, name: &str) -> Result<Vec<Record>, 
     let new = Urn::new(old.stack(), old.project(), None, old.qualified_type(), name)
         .map_err(|error| Error::Usage(error.to_string()))?;
     if !has(old) {
-        return Err(Error::Failed(format!("the state has no resource {old}")));
+        return Err(Error::hinted(format!("the state has no resource {old}"), LIST_URNS));
     }
     if old.is_stack() {
         return Err(Error::Failed("the root is named for the stack; use `windlass stack rename`".to_owned()));

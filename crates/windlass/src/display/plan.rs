@@ -71,9 +71,10 @@ pub fn rank(op: Op) -> u8 {
     }
 }
 
-/// Whether something real is deleted, and not only an entry of the state.
+/// Whether something real is deleted, or may be, and not only an entry of the state.
 pub fn is_destructive(step: &Step, kind: Kind) -> bool {
-    matches!(step.op, Op::Replace(_) | Op::Delete | Op::DeleteReplaced)
+    let may_be_replaced = step.reasons.iter().any(|reason| matches!(reason, Reason::Undetermined(_)));
+    (may_be_replaced || matches!(step.op, Op::Replace(_) | Op::Delete | Op::DeleteReplaced))
         && !kind.is_refresh()
         && !step.reasons.contains(&Reason::Retained)
         && step.old.as_ref().is_none_or(|old| old.role == Role::Managed)

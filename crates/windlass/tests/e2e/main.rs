@@ -16,6 +16,7 @@ mod lifecycle;
 mod manifests;
 mod old_sdks;
 mod options;
+mod output;
 mod plugins;
 mod programs;
 mod provider;

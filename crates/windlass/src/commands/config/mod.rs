@@ -146,7 +146,10 @@ impl<'a> Context<'a> {
     }
 
     fn not_found(&self, name: &str) -> Error {
-        Error::Failed(format!("configuration key '{name}' not found for stack '{}'", self.stack.stack()))
+        Error::hinted(
+            format!("configuration key '{name}' not found for stack '{}'", self.stack.stack()),
+            "`windlass config` lists the keys",
+        )
     }
 }
 

@@ -43,7 +43,12 @@ fn assignment(name: &str, value: &str) -> Result<String, Error> {
 }
 
 fn find<'a>(outputs: &'a Map, name: &str) -> Result<&'a Value, Error> {
-    outputs.get(name).ok_or_else(|| Error::Failed(format!("current stack does not have output property '{name}'")))
+    outputs.get(name).ok_or_else(|| {
+        Error::hinted(
+            format!("current stack does not have output property '{name}'"),
+            "`windlass stack output` lists the outputs",
+        )
+    })
 }
 
 fn to_json(value: &Value) -> Json {

@@ -39,7 +39,12 @@ pub async fn run(workspace: &Workspace, command: Command) -> Result<(), Error> {
     let (stack, backend) = (workspace.existing_stack()?, workspace.backend()?);
     match command {
         Command::Get { name } => {
-            let missing = || Error::Failed(format!("stack tag '{name}' not found for stack '{}'", stack.stack()));
+            let missing = || {
+                Error::hinted(
+                    format!("stack tag '{name}' not found for stack '{}'", stack.stack()),
+                    "`windlass stack tag ls` lists the tags",
+                )
+            };
             stdio::write_line(backend.tags(&stack)?.get(&name).ok_or_else(missing)?)
         }
         Command::Ls { json: true } => stdio::write_json(&json!(backend.tags(&stack)?)),

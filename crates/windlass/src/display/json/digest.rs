@@ -51,7 +51,7 @@ impl Renderer for Digest {
             ],
         );
         *out.stdout() += &pretty(&digest);
-        self.tally.explain(outcome, self.options.kind, now, out);
+        self.tally.explain(out);
     }
 }
 

@@ -60,7 +60,7 @@ impl Renderer for EventLines {
             self.emit("summaryEvent", self.summary(outcome, now), now, out);
         }
         self.emit("cancelEvent", json!({}), now, out);
-        self.tally.explain(outcome, self.options.kind, now, out);
+        self.tally.explain(out);
     }
 }
 

@@ -7,19 +7,18 @@ mod step;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 pub use digest::Digest;
 pub use events::EventLines;
 use serde_json::{Value as Json, json};
 pub use step::op_name;
-use windlass_engine::{Config, Event, Outcome, Severity, Stream, Verdict};
+use windlass_engine::{Config, Event, Outcome, Severity, Stream};
 use windlass_model::{Op, Urn, Value};
 
+use super::Output;
 use super::drift::{self, Finding};
 use super::errors::Errors;
 use super::style::{is_unprintable, unstyled};
-use super::{Kind, Output, summary};
 
 pub fn pretty(value: &Json) -> String {
     for_terminals(format!("{value:#}\n"))
@@ -137,10 +136,7 @@ impl Tally {
     }
 
     /// With stdout going to a parser, this is all that a person sees of a failure.
-    fn explain(&self, outcome: Option<&Outcome>, kind: Kind, now: Duration, out: &mut Output) {
+    fn explain(&self, out: &mut Output) {
         *out.stderr() += &self.errors.render();
-        if let Some(outcome) = outcome.filter(|outcome| outcome.verdict != Verdict::Succeeded) {
-            *out.stderr() += &summary::verdict(outcome.verdict, kind, now);
-        }
     }
 }

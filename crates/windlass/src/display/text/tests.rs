@@ -109,6 +109,22 @@ Plan: 1 to replace, 1 to delete
 }
 
 #[test]
+fn an_update_that_may_become_a_replacement_is_destructive() {
+    let reasons = vec![Reason::Undetermined("spec".parse().unwrap())];
+    let events =
+        carried_out([Step { reasons, ..step(Op::Update, urn("Job", "a")) }, step(Op::Update, urn("Job", "b"))]);
+    let expected = " ~ update   Job  b
+
+Destructive steps:
+ ~ update   Job  a
+     may be replaced: spec is not known yet and cannot change in place
+
+Plan: 2 to update
+";
+    assert_eq!(render(options(Kind::Preview), events).plain(Stdout), expected);
+}
+
+#[test]
 fn a_quiet_plan_is_one_line() {
     let out = render(options(Kind::Preview), carried_out([step(Op::Same, urn("Service", "web"))]));
     assert_eq!(out.plain(Stdout), "Plan: no changes (1 unchanged)\n");
