@@ -15,8 +15,9 @@ use super::style::{CHANGED, FAINT, PLAIN, duration, paint, printable, wrapped};
 
 const LISTED_KINDS: usize = 3;
 const MARGIN: usize = 5;
-/// The cause of a problem tends to stand at the end of its message.
-const PROBLEM_LINES: usize = 3;
+/// A cause tends to stand at the end of its message, so a problem gets this many lines, as does any of a few waits.
+const MESSAGE_LINES: usize = 3;
+const FEW_STEPS: usize = 3;
 /// More than those lines hold in any window.
 const KEPT_CHARACTERS: usize = 1000;
 
@@ -85,7 +86,9 @@ impl Running {
     pub fn lines(&self, kind: Kind, now: Duration, rows: usize, columns: usize) -> Vec<String> {
         let (mut lines, mut shown) = (Vec::new(), Vec::new());
         for (&(urgency, _), activity) in &self.activities {
-            let more = activity.lines(urgency, kind, now, columns);
+            let limit = if urgency == Urgency::Problem || self.count() <= FEW_STEPS { MESSAGE_LINES } else { 1 };
+            let mut more = vec![activity.heading(kind, now)];
+            more.extend(activity.message(urgency, limit, columns));
             let is_last = shown.len() + 1 == self.count();
             if lines.len() + more.len() + usize::from(!is_last) > rows {
                 lines.push(self.rest(&shown));
@@ -110,19 +113,21 @@ impl Running {
 }
 
 impl Activity {
-    fn lines(&self, urgency: Urgency, kind: Kind, now: Duration, columns: usize) -> Vec<String> {
+    fn heading(&self, kind: Kind, now: Duration) -> String {
         let verb = Verb::of(self.step.op, kind);
         let word = if kind.is_preview() { "planning" } else { verb.running };
         let time = paint(FAINT, format_args!("{:>6}", duration(now.saturating_sub(self.since))));
-        let heading = format!("{} {time} {}", verb.column(word, 10), label::step(&self.step, None));
-        let (style, limit) = if urgency == Urgency::Problem { (CHANGED, PROBLEM_LINES) } else { (PLAIN, 1) };
+        format!("{} {time} {}", verb.column(word, 10), label::step(&self.step, None))
+    }
+
+    fn message(&self, urgency: Urgency, limit: usize, columns: usize) -> Vec<String> {
+        let style = if urgency == Urgency::Problem { CHANGED } else { PLAIN };
         let mut detail = wrapped(printable(&self.waiting_for).split_whitespace(), columns.saturating_sub(MARGIN));
         if detail.len() > limit {
             // The terminal cuts what is too long.
             let rest = detail.split_off(limit - 1).join(" ");
             detail.push(rest);
         }
-        let detail = detail.iter().map(|line| format!("{:MARGIN$}{}", "", paint(style, line)));
-        [heading].into_iter().chain(detail).collect()
+        detail.iter().map(|line| format!("{:MARGIN$}{}", "", paint(style, line))).collect()
     }
 }

@@ -159,5 +159,8 @@ fn an_error_names_its_resource_once_and_says_what_to_do_next() {
     app.run("stack output nothing").exits_with(1).stderr_has("hint: `windlass stack output` lists");
     app.write(&[config_map("other", json!({}))]);
     app.workspace.use_cluster(&cluster.with_rules(json!([])));
+    app.run("up --skip-preview").exits_with(1).stderr_has("these credentials may read");
+    let app = App { workspace: Workspace::new(&cluster.with_rules(json!([]))), ..app };
+    app.write(&[config_map("other", json!({}))]);
     app.run("up --skip-preview").exits_with(1).stderr_has("administrator");
 }

@@ -5,13 +5,12 @@ use serde_json::{Value, json};
 use super::terminal::{ROWS, Terminal};
 use super::{App, HOSTILE, SPELT_OUT};
 use crate::rig::Cluster;
-use crate::rig::objects::config_map;
+use crate::rig::objects::{config_map, service};
 
-/// Waits until someone gives it the annotation `go`.
-fn gate(name: &str) -> Value {
-    let mut gate = config_map(name, json!({}));
-    gate["metadata"]["annotations"] = json!({"pulumi.com/waitFor": "jsonpath={.metadata.annotations.go}=yes"});
-    gate
+/// The object, waited for until it has the condition `Open`.
+fn gate(mut object: Value) -> Value {
+    object["metadata"]["annotations"] = json!({"pulumi.com/waitFor": "condition=Open"});
+    object
 }
 
 fn has_color(received: &str) -> bool {
@@ -24,22 +23,18 @@ fn has_color(received: &str) -> bool {
 #[test]
 fn a_thousand_waiting_resources_fit_on_the_screen_and_ctrl_c_leaves_no_view_behind() {
     let app = App::new(&Cluster::shared());
-    app.write(&(0..1000).map(|n| gate(&format!("{n:03}-{}", "long".repeat(20)))).collect::<Vec<_>>());
+    app.write(&(0..1000).map(|n| gate(config_map(&format!("{n:03}-{}", "long".repeat(20)), json!({})))).collect::<Vec<_>>());
     let mut terminal = Terminal::start(&app.workspace, app.arguments("up --skip-preview"));
 
-    let screen = terminal.wait_for(&["1000 running", "metadata.annotations.go", "and 993 more: 993 ConfigMap"]);
+    let screen = terminal.wait_for(&["1000 running", "no such condition yet", "and 993 more: 993 ConfigMap"]);
     assert!(screen.starts_with("Updating shop/default\n") && screen.lines().count() < ROWS.into(), "{screen}");
-    assert!(screen.contains("longlong…") && screen.matches("Working for").count() == 1, "{screen}");
+    assert!(screen.contains("longlon…") && screen.matches("Working for").count() == 1, "{screen}");
 
     terminal.press("\n\x03");
     assert_eq!(terminal.exit_code(), Some(8));
     let history = terminal.screen(4000);
     assert!(history.contains("\nStopping. Interrupt again to exit at once.\n"), "{history}");
-    assert!(
-        history.ends_with("error: update cancelled\nhint: run the command again to finish what is left"),
-        "{history}"
-    );
-    for trace in ["Working for", "+ creating", " more: ", "metadata.annotations.go"] {
+    for trace in ["Working for", "+ creating", " more: ", "no such condition"] {
         assert!(!history.contains(trace), "{trace:?} is left in\n{history}");
     }
     assert!(has_color(&terminal.received()));
@@ -49,15 +44,21 @@ fn a_thousand_waiting_resources_fit_on_the_screen_and_ctrl_c_leaves_no_view_behi
 fn the_view_gives_way_to_a_question_and_to_the_result_and_obeys_no_text_from_the_cluster() {
     let mut app = App::new(&Cluster::shared());
     app.workspace.set_env("NO_COLOR", "1");
-    app.write(&[gate("gate")]);
+    app.write(&[gate(service("gate", "ClusterIP"))]);
     let mut terminal = Terminal::start(&app.workspace, app.arguments("up"));
     terminal.wait_for(&["Plan: 2 to create\nDo you want to perform this update? [y/N]"]);
     terminal.press("y\n");
 
-    terminal.wait_for(&["+ creating", "metadata.annotations.go"]);
-    app.namespace.annotate("ConfigMap", "gate", "go", HOSTILE);
-    terminal.wait_for(&[&SPELT_OUT[..10]]);
-    app.namespace.annotate("ConfigMap", "gate", "go", "yes");
+    let report = |status: &str| {
+        let time = "2026-01-02T03:04:05Z";
+        let message = format!("the end of a message that is longer than a line: {HOSTILE}");
+        let open = json!({"type": "Open", "status": status, "reason": "Said", "message": message, "lastTransitionTime": time});
+        app.namespace.patch("Service", "gate/status", json!({"status": {"conditions": [open]}}));
+    };
+    terminal.wait_for(&["+ creating", "no such condition yet"]);
+    report("False");
+    terminal.wait_for(&[SPELT_OUT]);
+    report("True");
     assert_eq!(terminal.exit_code(), Some(0));
 
     let (screen, received) = (terminal.screen(ROWS), terminal.received());

@@ -22,7 +22,8 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(workspace: &Workspace, arguments: Vec<String>) -> Self {
-        let sized = format!("stty rows {ROWS} cols {COLUMNS} && exec \"$0\" \"$@\"");
+        // Without `noflsh`, Ctrl-C discards output that the relay has not read yet.
+        let sized = format!("stty noflsh rows {ROWS} cols {COLUMNS} && exec \"$0\" \"$@\"");
         let mut command =
             workspace.command("python3", ["-c", RELAY, "sh", "-c", &sized, env!("CARGO_BIN_EXE_windlass")]);
         let received = NamedTempFile::new().unwrap();
