@@ -136,7 +136,8 @@ fn refusal(sample: &Resource, recorded: &str, server: &str, actual: Option<&str>
         Some(actual) if is_verified(recorded) => {
             format!("its kube-system has the UID {actual}, not {recorded}")
         }
-        _ => "none of the stack's objects is there".to_owned(),
+        Some(_) => "none of the stack's objects is there".to_owned(),
+        None => "none of the stack's objects is there, among those that these credentials may read".to_owned(),
     };
     format!(
         "the stack was deployed to the cluster{was_at}, and the cluster at {server} is another one: {evidence}.\n\

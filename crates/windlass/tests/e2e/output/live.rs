@@ -23,7 +23,9 @@ fn has_color(received: &str) -> bool {
 #[test]
 fn a_thousand_waiting_resources_fit_on_the_screen_and_ctrl_c_leaves_no_view_behind() {
     let app = App::new(&Cluster::shared());
-    app.write(&(0..1000).map(|n| gate(config_map(&format!("{n:03}-{}", "long".repeat(20)), json!({})))).collect::<Vec<_>>());
+    app.write(
+        &(0..1000).map(|n| gate(config_map(&format!("{n:03}-{}", "long".repeat(20)), json!({})))).collect::<Vec<_>>(),
+    );
     let mut terminal = Terminal::start(&app.workspace, app.arguments("up --skip-preview"));
 
     let screen = terminal.wait_for(&["1000 running", "no such condition yet", "and 993 more: 993 ConfigMap"]);
@@ -52,7 +54,8 @@ fn the_view_gives_way_to_a_question_and_to_the_result_and_obeys_no_text_from_the
     let report = |status: &str| {
         let time = "2026-01-02T03:04:05Z";
         let message = format!("the end of a message that is longer than a line: {HOSTILE}");
-        let open = json!({"type": "Open", "status": status, "reason": "Said", "message": message, "lastTransitionTime": time});
+        let open =
+            json!({"type": "Open", "status": status, "reason": "Said", "message": message, "lastTransitionTime": time});
         app.namespace.patch("Service", "gate/status", json!({"status": {"conditions": [open]}}));
     };
     terminal.wait_for(&["+ creating", "no such condition yet"]);
