@@ -6,6 +6,10 @@ const { createRequire } = require("node:module");
 const path = require("node:path");
 const util = require("node:util");
 
+const { deferImports } = require("./lazy-imports.cjs");
+const { attachDebuggerOnDemand, dropDebugLogs, skipPromiseStacks } = require("./shortcuts.cjs");
+const { cacheTypeChecks } = require("./ts-node-cache.cjs");
+
 /**
  * @typedef {object} Instructions
  * @property {string} address
@@ -19,12 +23,15 @@ const util = require("node:util");
  * @property {string} outcomeFile
  * @property {string} voucherFile
  * @property {number} configParts
+ * @property {boolean} stock Whether to leave out every speed-up.
+ * @property {boolean} debug Whether debug messages are shown.
+ * @property {string | null} cache The folder for passed type checks.
  */
 
 /** @typedef {<T>(name: string) => T} LoadSdkModule */
 
-const DEBUG_SEVERITY = 0;
-const FOREIGN_FRAME = /^\s+at .*(node:internal|node_modules\/@pulumi\/|launcher\.cjs|<anonymous>\)$).*\n?/gm;
+const FRAME = /^\s+at .*\n?/gm;
+const FOREIGN_FRAME = /node:internal|node_modules\/@pulumi\/|<anonymous>\)$/m;
 
 /**
  * Reads a variable that is meant for us alone, and keeps it from the program's children.
@@ -58,6 +65,17 @@ function runnerArguments(instructions) {
 }
 
 /**
+ * @param {string} frame A line of a stack. The last may open the list of the error's properties.
+ * @returns {string}
+ */
+function keepOwnFrame(frame) {
+    if (!FOREIGN_FRAME.test(frame) && !frame.includes(__dirname + path.sep)) {
+        return frame;
+    }
+    return frame.endsWith("{\n") ? "{\n" : "";
+}
+
+/**
  * The SDK asks for errors in colour, and Node's colouring never returns from some frames of the SDK's source maps.
  * Where it asks differs between its versions, so we answer in `util.inspect`: plainly, and with the user's frames only.
  * @returns {void}
@@ -72,25 +90,24 @@ function formatErrorsPlainly() {
             // The SDK hangs a promise on each error that passes through it.
             Reflect.deleteProperty(error, "promise");
             const text = inspect(error, { ...options, colors: false });
-            return text.replace(FOREIGN_FRAME, (frame) => (frame.endsWith("{\n") ? "{\n" : "")).trimEnd();
+            return text.replace(FRAME, keepOwnFrame).trimEnd();
         },
     });
 }
 
 /**
- * The SDK sends several debug messages for each resource, one round trip at a time, and nothing shows them.
- * @param {LoadSdkModule} load
+ * A speed-up that trips over an SDK which it does not know is left out, and the program runs without it.
+ * @param {(() => unknown)[]} speedUps
  * @returns {void}
  */
-function dropDebugLogs(load) {
-    /** @typedef {(request: { getSeverity(): number }, done: () => void) => void} Log */
-    /** @type {{ EngineClient: { prototype: { log: Log } } }} */
-    const { EngineClient } = load("../../proto/engine_grpc_pb");
-    const send = EngineClient.prototype.log;
-    /** @type {Log} */
-    EngineClient.prototype.log = function (request, done) {
-        return request.getSeverity() === DEBUG_SEVERITY ? done() : send.call(this, request, done);
-    };
+function attemptEach(speedUps) {
+    for (const speedUp of speedUps) {
+        try {
+            speedUp();
+        } catch {
+            continue;
+        }
+    }
 }
 
 /**
@@ -173,6 +190,7 @@ function main() {
         takeVariable(`WINDLASS_LAUNCH_CONFIG_${index}`),
     );
 
+    /** @type {string} */
     let runner;
     try {
         runner = createRequire(path.join(process.cwd(), "index.js")).resolve("@pulumi/pulumi/cmd/run");
@@ -184,13 +202,24 @@ function main() {
 
     formatErrorsPlainly();
 
-    // The runner reads its arguments as it loads, and starts the program on a later tick: after our changes below.
     /** @type {LoadSdkModule} */
     const load = createRequire(runner);
+    const { stock, debug, cache, entry } = instructions;
+    if (!stock) {
+        attemptEach([() => deferImports(runner), () => attachDebuggerOnDemand(load)]);
+    }
+
+    // The runner reads its arguments as it loads, and starts the program on a later tick: after our changes below.
     process.argv = [process.execPath, runner, ...runnerArguments(instructions)];
     load(runner);
 
-    dropDebugLogs(load);
+    if (!stock) {
+        attemptEach([
+            () => debug || dropDebugLogs(load),
+            () => skipPromiseStacks(load),
+            () => cache && cacheTypeChecks({ runner, folder: cache, entry }),
+        ]);
+    }
     vouchAtShutdown(load, recordOutcome(load, instructions.outcomeFile), instructions.voucherFile);
     if (config.length > 1) {
         /** @type {{ setAllConfig: (config: unknown, secretKeys: unknown) => void }} */

@@ -22,8 +22,10 @@ T = TypeVar("T")
 EXIT_DESCRIBED = 32
 # The SDK blocks a thread on each resource until it is ready. Threads start only as they are needed.
 MAX_THREADS = 4096
+STOCK_THREADS_PER_REQUEST = 4
 THREAD_PREFIX = "windlass-request"
 STALL_SECONDS = 5.0
+OWN_FOLDER = os.path.dirname(os.path.realpath(__file__))
 
 
 class Instructions(TypedDict):
@@ -38,6 +40,8 @@ class Instructions(TypedDict):
     outcomeFile: str
     voucherFile: str
     configParts: int
+    stock: bool
+    debug: bool
 
 
 class Unfinished(BaseException):
@@ -47,8 +51,8 @@ class Unfinished(BaseException):
 class Requests(ThreadPoolExecutor):
     """The loop's executor, which knows whether it has work."""
 
-    def __init__(self) -> None:
-        super().__init__(MAX_THREADS, THREAD_PREFIX)
+    def __init__(self, threads: int) -> None:
+        super().__init__(min(threads, MAX_THREADS), THREAD_PREFIX)
         self.under_way: set[Future[Any]] = set()
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -124,10 +128,17 @@ def configure_sdk(instructions: Instructions, config: dict[str, str]) -> None:
     pulumi.runtime.configure(pulumi.runtime.Settings(**{key: settings[key] for key in settings if key in accepted}))
     pulumi.runtime.set_all_config(config, json.loads(os.environ["PULUMI_CONFIG_SECRET_KEYS"]))
 
-    # The SDK blocks on several debug messages for each resource, and nothing shows them.
-    vars(pulumi.log)["debug"] = lambda *_args, **_kwargs: None
     # One failure leaves many of the SDK's futures unobserved, and asyncio would print each.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+
+
+def speed_up(instructions: Instructions) -> None:
+    # Our folder is on the search path only for this import, since the program may have a `launcher` of its own.
+    sys.path.insert(0, OWN_FOLDER)
+    import windlass_shortcuts
+
+    sys.path.remove(OWN_FOLDER)
+    windlass_shortcuts.apply(keep_debug_logs=instructions["debug"])
 
 
 def vouch_at_shutdown(own_tasks: OwnTasks, voucher: Path) -> None:
@@ -147,12 +158,15 @@ def vouch_at_shutdown(own_tasks: OwnTasks, voucher: Path) -> None:
 
 
 def run_program(instructions: Instructions, config: dict[str, str]) -> None:
-    requests = Requests()
+    stock_threads = STOCK_THREADS_PER_REQUEST * instructions["parallel"]
+    requests = Requests(stock_threads if instructions["stock"] else MAX_THREADS)
     own_tasks = OwnTasks((instructions["root"], os.getcwd()))
     loop = asyncio.SelectorEventLoop(StallDetector(requests))
     loop.set_default_executor(requests)
     loop.set_task_factory(own_tasks.create)
     asyncio.set_event_loop(loop)
+    if not instructions["stock"]:
+        speed_up(instructions)
     configure_sdk(instructions, config)
     vouch_at_shutdown(own_tasks, Path(instructions["voucherFile"]))
 
@@ -177,7 +191,7 @@ def describe(error: BaseException) -> str:
     import pulumi
 
     folders = (os.path.join(os.path.dirname(module.__file__ or ""), "") for module in (pulumi, asyncio))
-    foreign = (__file__, runpy.__file__, "<frozen ", *folders)
+    foreign = (__file__, os.path.join(OWN_FOLDER, ""), runpy.__file__, "<frozen ", *folders)
     summary = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = summary
     while link is not None:
@@ -206,7 +220,7 @@ def main() -> None:
         # An orderly exit would wait for every thread, and so for every resource that is still starting.
         os._exit(EXIT_DESCRIBED)
 
-    sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(os.path.realpath(__file__))]
+    sys.path[:] = [folder for folder in sys.path if folder != OWN_FOLDER]
     if importlib.util.find_spec("pulumi") is None:
         remedy = "add it to the project's requirements and run `windlass install`"
         give_up(f"the `pulumi` package is not installed for {sys.executable}; {remedy}")

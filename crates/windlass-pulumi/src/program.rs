@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::OnceLock;
 
 use async_trait::async_trait;
 use serde_json::json;
@@ -10,7 +11,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use windlass_engine::{Config, Monitor, Program, ProgramError, Reporter};
 
-use crate::language::{self, Ready, Site, go};
+use crate::language::{self, CheckCache, Ready, Site, go};
 use crate::monitor::Server;
 use crate::wire::ORGANIZATION;
 use crate::{LaunchError, ProgramSpec, Runtime};
@@ -23,12 +24,16 @@ const VOUCHER_FILE: &str = "voucher";
 const EXIT_DESCRIBED: i32 = 32;
 /// Linux refuses to start a process with a variable of more than 128 KiB.
 const MAX_VARIABLE_BYTES: usize = 120 << 10;
+/// Turns off every speed-up of the launchers.
+const STOCK_SDK: &str = "WINDLASS_STOCK_SDK";
 
 /// A TypeScript, JavaScript, Python or Go program.
 pub struct SdkProgram {
     spec: ProgramSpec,
     /// An update that follows its preview does not install or type-check again.
     ready: OnceCell<Ready>,
+    check_cache: OnceLock<Option<CheckCache>>,
+    debug: bool,
 }
 
 /// Installs the program's dependencies with its own package manager. Dropping the future ends the package manager.
@@ -49,7 +54,19 @@ impl Program for SdkProgram {
 
 impl SdkProgram {
     pub fn new(spec: ProgramSpec) -> Self {
-        Self { spec, ready: OnceCell::new() }
+        Self { spec, ready: OnceCell::new(), check_cache: OnceLock::new(), debug: false }
+    }
+
+    /// Whether anybody will see debug messages. Otherwise the launcher spares the SDK the cost of sending them.
+    pub fn with_debug_messages(self, debug: bool) -> Self {
+        Self { debug, ..self }
+    }
+
+    fn tuning(&self, site: &Site<'_>) -> Tuning<'_> {
+        let stock = site.var(STOCK_SDK).is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"));
+        let wants_cache = !stock && matches!(site.runtime(), Runtime::Node(options) if options.typescript);
+        let cache = wants_cache.then(|| self.check_cache.get_or_init(CheckCache::of_user).as_ref()).flatten();
+        Tuning { stock, debug: self.debug, cache: cache.map(CheckCache::folder) }
     }
 
     async fn launch(&self, monitor: &Monitor) -> Result<Ending, LaunchError> {
@@ -64,7 +81,7 @@ impl SdkProgram {
         let signal_is_proof = matches!(ready, Ready::Go(_));
         server.vouch_with(move || std::future::ready(signal_is_proof || voucher_file.exists()));
         let mut command = ready.command(&site)?;
-        instruct(&mut command, &site, monitor, &server, &outcome_file);
+        instruct(&mut command, &site, monitor, &server, &outcome_file, &self.tuning(&site));
         let status = site.status(command).await.map_err(|error| match error {
             LaunchError::Spawn { cause, .. } if cause.kind() == ErrorKind::ArgumentListTooLong => {
                 LaunchError::ConfigTooLarge
@@ -85,8 +102,22 @@ impl SdkProgram {
     }
 }
 
+/// Which speed-ups a launcher may use.
+struct Tuning<'a> {
+    stock: bool,
+    debug: bool,
+    cache: Option<&'a Path>,
+}
+
 /// Everything goes through the environment, which other users cannot read as they can a command line.
-fn instruct(command: &mut Command, site: &Site<'_>, monitor: &Monitor, server: &Server, outcome_file: &Path) {
+fn instruct(
+    command: &mut Command,
+    site: &Site<'_>,
+    monitor: &Monitor,
+    server: &Server,
+    outcome_file: &Path,
+    tuning: &Tuning<'_>,
+) {
     let settings = monitor.settings();
     let config = config_text(&settings.config);
     let parts = split(&config, MAX_VARIABLE_BYTES);
@@ -104,6 +135,9 @@ fn instruct(command: &mut Command, site: &Site<'_>, monitor: &Monitor, server: &
         "outcomeFile": outcome_file.to_string_lossy(),
         "voucherFile": site.scratch().join(VOUCHER_FILE).to_string_lossy(),
         "configParts": parts.len(),
+        "stock": tuning.stock,
+        "debug": tuning.debug,
+        "cache": tuning.cache.map(Path::to_string_lossy),
     });
     command.env("WINDLASS_LAUNCH", instructions.to_string());
     command.envs(parts.iter().enumerate().map(|(index, part)| (format!("WINDLASS_LAUNCH_CONFIG_{index}"), part)));

@@ -1,5 +1,6 @@
 //! What each language needs before its program can start: dependencies, and a command line.
 
+mod check_cache;
 pub(crate) mod go;
 mod guard;
 mod node;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
+pub(crate) use check_cache::CheckCache;
 pub(crate) use site::Site;
 
 use crate::{LaunchError, NodeOptions, Runtime};

@@ -44,6 +44,7 @@ impl Interpreter {
 }
 
 pub(super) fn command(site: &Site<'_>, interpreter: &Interpreter) -> Result<Command, LaunchError> {
+    site.write_script("windlass_shortcuts.py", include_str!("../../launchers/windlass_shortcuts.py"))?;
     let launcher = site.write_script("launcher.py", include_str!("../../launchers/launcher.py"))?;
     let mut command = interpreter.command(site);
     command.arg("-u").arg(launcher);

@@ -97,13 +97,18 @@ impl RefreshFirst {
 pub(super) enum Source {
     Manifests(Manifests),
     Yaml(YamlProgram),
-    Project(windlass_pulumi::ProgramSpec),
+    Project { spec: windlass_pulumi::ProgramSpec, debug: bool },
     Inline(InlineProgram),
 }
 
 impl Source {
     fn for_run(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result<Self, Error> {
-        let Some(address) = args.automation.client else { return Self::load(workspace, stack, &args.target) };
+        let Some(address) = args.automation.client else {
+            return Ok(match Self::load(workspace, stack, &args.target)? {
+                Self::Project { spec, .. } => Self::Project { spec, debug: args.debug },
+                other => other,
+            });
+        };
         let folder = Surroundings::of(workspace.require_project_of(stack)?).folder();
         Ok(Self::Inline(InlineProgram::new(address, folder)))
     }
@@ -113,7 +118,7 @@ impl Source {
             let project = workspace.require_project_of(stack)?;
             return Ok(match yaml_program(project)? {
                 Some(program) => Self::Yaml(program),
-                None => Self::Project(program_spec(project)?),
+                None => Self::Project { spec: program_spec(project)?, debug: false },
             });
         }
         if target.manifests.is_empty() {
@@ -152,9 +157,9 @@ impl Source {
             }
             Self::Yaml(program) => Arc::new(program),
             Self::Inline(program) => Arc::new(program),
-            Self::Project(mut spec) => {
+            Self::Project { mut spec, debug } => {
                 spec.env.extend(kubeconfig.map(|path| (env_vars::KUBECONFIG.into(), path.into())));
-                Arc::new(SdkProgram::new(spec))
+                Arc::new(SdkProgram::new(spec).with_debug_messages(debug))
             }
         }
     }

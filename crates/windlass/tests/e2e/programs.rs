@@ -1,9 +1,11 @@
 //! Programs on the official SDKs: how they are installed, started and ended.
 
+mod check_cache;
 mod endings;
 mod installs;
 mod launches;
 mod protocol;
+mod shortcuts;
 
 use serde_json::Value;
 

@@ -43,7 +43,7 @@ fn a_program_gets_its_settings_and_config_of_any_size_past_a_proxy() {
 }
 
 #[test]
-fn typescript_is_checked_afresh_on_every_run() {
+fn a_type_error_that_an_edit_to_another_file_causes_is_found() {
     let workspace = project(TypeScript, "import { port } from './port';\nexport const next: number = port + 1;");
     workspace.write_file("port.ts", "export const port = 80;");
     up(&workspace).success();
