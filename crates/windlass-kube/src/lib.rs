@@ -7,6 +7,7 @@ mod connection;
 mod discovery;
 mod error;
 pub mod fields;
+mod immutable;
 pub mod json;
 mod object;
 mod readiness;
@@ -24,6 +25,7 @@ pub use connection::{
 };
 pub use discovery::catalogue::Catalogue;
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};
+pub use immutable::immutable_fields;
 pub use object::{ApiKind, GroupKind, Location, ObjectRef, Scope};
 
 pub mod manifest;

@@ -3,53 +3,13 @@
 //! The server's answer to a dry run decides wherever one can be made. The table stands in when none can, and narrows
 //! a vague answer down to a field.
 
+use windlass_kube::immutable_fields;
 use windlass_model::{Change, Map, PropertyPath, Reason, Value};
 
 use crate::annotations::Annotations;
 use crate::inputs::{group_kind, is_core};
 use crate::settings::Settings;
 
-/// Group, kind, and its fields that no Kubernetes release lets change.
-const IMMUTABLE: &[(&str, &str, &str)] = &[
-    (
-        "",
-        "PersistentVolume",
-        "spec.awsElasticBlockStore spec.azureDisk spec.azureFile spec.cephfs spec.cinder spec.csi \
-        spec.fc spec.flexVolume spec.gcePersistentDisk spec.glusterfs spec.hostPath spec.iscsi spec.local spec.nfs \
-        spec.portworxVolume spec.rbd spec.volumeMode spec.vsphereVolume",
-    ),
-    (
-        "",
-        "PersistentVolumeClaim",
-        "spec.accessModes spec.dataSource spec.dataSourceRef spec.selector \
-        spec.storageClassName spec.volumeMode spec.volumeName",
-    ),
-    (
-        "",
-        "Pod",
-        "spec.affinity spec.automountServiceAccountToken spec.containers[*].args spec.containers[*].command \
-        spec.containers[*].env spec.containers[*].envFrom spec.containers[*].name spec.containers[*].ports \
-        spec.containers[*].resources spec.containers[*].securityContext spec.containers[*].volumeMounts spec.dnsConfig \
-        spec.dnsPolicy spec.hostAliases spec.hostNetwork spec.hostname spec.imagePullSecrets spec.initContainers[*].args \
-        spec.initContainers[*].command spec.initContainers[*].env spec.nodeName spec.nodeSelector spec.priorityClassName \
-        spec.restartPolicy spec.securityContext spec.serviceAccountName spec.volumes",
-    ),
-    ("", "ResourceQuota", "spec.scopes"),
-    ("", "Secret", "type"),
-    ("", "Service", "spec.clusterIP"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition", "spec.names.kind spec.scope"),
-    ("apps", "DaemonSet", "spec.selector"),
-    ("apps", "Deployment", "spec.selector"),
-    ("apps", "ReplicaSet", "spec.selector"),
-    ("apps", "StatefulSet", "spec.podManagementPolicy spec.selector spec.serviceName spec.volumeClaimTemplates"),
-    ("batch", "Job", "spec.completionMode spec.completions spec.selector spec.template"),
-    ("networking.k8s.io", "IngressClass", "spec.controller"),
-    ("node.k8s.io", "RuntimeClass", "handler"),
-    ("rbac.authorization.k8s.io", "ClusterRoleBinding", "roleRef"),
-    ("rbac.authorization.k8s.io", "RoleBinding", "roleRef"),
-    ("scheduling.k8s.io", "PriorityClass", "preemptionPolicy value"),
-    ("storage.k8s.io", "StorageClass", "parameters provisioner reclaimPolicy volumeBindingMode"),
-];
 const DATA_FIELDS: &str = "binaryData data";
 
 /// Fields that differ between two sets of inputs.
@@ -111,8 +71,7 @@ pub fn by_convention(old: &Map, new: &Map, settings: &Settings) -> Differing {
 /// The immutable fields that differ. `live` tells whether the object has been sealed with `immutable: true`.
 pub fn by_table(old: &Map, new: &Map, live: &Map) -> Differing {
     let Some(kind) = group_kind(new).map(|kind| kind.canonical()) else { return Differing::default() };
-    let listed = IMMUTABLE.iter().find(|(group, name, _)| *group == kind.group && *name == kind.kind);
-    let mut fields = listed.map(|(.., fields)| fields.to_string()).unwrap_or_default();
+    let mut fields = immutable_fields(&kind).to_owned();
     if holds_data(new) && live.get("immutable").map(Value::reveal) == Some(&Value::Bool(true)) {
         fields = format!("{fields} {DATA_FIELDS} immutable");
     }
@@ -150,12 +109,6 @@ mod tests {
         map_from_json(
             json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": {"serviceName": service, "replicas": replicas}}),
         )
-    }
-
-    #[test]
-    fn every_listed_field_is_a_path() {
-        let fields = IMMUTABLE.iter().flat_map(|(.., fields)| fields.split_whitespace());
-        assert!(fields.map(str::parse::<PropertyPath>).all(|path| path.is_ok()));
     }
 
     #[test]

@@ -54,6 +54,16 @@ pub fn drift(recorded: &Value, live: &Value, manager: &str, lost: &[FieldPath]) 
     paths.into_iter().map(describe).filter(|change| change.recorded != change.live).collect()
 }
 
+/// The fields that a write would change from `before` to `after`, with each manager that owns one in `live`.
+pub fn overruled<'a>(live: &'a Value, before: &Value, after: &Value) -> Vec<(FieldPath, &'a str)> {
+    let of_entry = |entry: Entry<'a>| {
+        let mut paths = Vec::new();
+        changed(&FieldPath::default(), entry.fields(), before, after, &mut paths);
+        paths.into_iter().map(move |path| (path, entry.manager()))
+    };
+    entries(live).flat_map(of_entry).collect()
+}
+
 fn changed(path: &FieldPath, fields: &Value, recorded: &Value, live: &Value, found: &mut Vec<FieldPath>) {
     for (key, below) in children(fields) {
         match (step(recorded, key), step(live, key)) {

@@ -10,15 +10,17 @@ mod path;
 mod takeover;
 #[cfg(test)]
 mod tests;
+mod unclaimed;
 mod versions;
 
 use serde_json::{Map, Value, json};
 
-pub use drift::{FieldChange, drift};
+pub use drift::{FieldChange, drift, overruled};
 pub use inheritance::{Share, inherited, inheriting_patch, may_own};
 pub use onlookers::attached_by_others;
 pub use path::{FieldPath, Position};
 pub use takeover::takeover_patch;
+pub use unclaimed::leave_to_others;
 pub use versions::{other_versions, relabelling_patch};
 
 use path::{children, step};

@@ -10,6 +10,7 @@ use windlass_kube::{Cluster, ConnectionSettings, Error, Waiter};
 use self::kubeconfig::{Settings, VARIABLES};
 use crate::context::{Connection, Provider, Session};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::pattern;
 use crate::schema::{Attribute, Block, NestedBlock, Schema};
 use crate::untyped::Shapes;
 use crate::value::{Type, Value};
@@ -91,7 +92,8 @@ fn in_our_words(error: Error) -> String {
 }
 
 fn patterns(block: &Value, name: &str) -> Result<Vec<Regex>> {
-    let compile =
-        |text| Regex::new(text).map_err(|error| Diagnostic::error("Invalid regular expression", error).at([name]));
+    let compile = |text| {
+        pattern::compile(text).map_err(|error| Diagnostic::error("Invalid regular expression", error).at([name]))
+    };
     block[name].items().iter().filter_map(Value::as_str).map(compile).collect()
 }

@@ -29,6 +29,24 @@ pub async fn is_at_home(cx: &Context, address: &Address, private: &mut Private) 
     Ok(true)
 }
 
+/// For an object with another UID than the recorded one. Unless the cluster has proved to be the `recorded` one, it
+/// may be another that has the same names, even at the same address.
+pub async fn demand_proof(cx: &Context, address: &Address, recorded: Option<Home>) -> Result<()> {
+    let here = here(cx).await?;
+    if cx.provider.consent.switch_cluster
+        || recorded.is_some_and(|it| it.identity.is_some() && it.identity == here.identity)
+    {
+        return Ok(());
+    }
+    let detail = format!(
+        "{address} at {} has another UID than the one in the state, so this may be another cluster.\n\
+         Check the provider's settings. If the object was made again, remove it from the state and import it. To move \
+         on purpose, set WINDLASS_SWITCH_CLUSTER=true.",
+        here.server
+    );
+    Err(Diagnostic::error("Wrong cluster", detail))
+}
+
 async fn evidence_of_another(
     cx: &Context,
     address: &Address,

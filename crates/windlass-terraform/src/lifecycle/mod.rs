@@ -8,14 +8,14 @@ mod write;
 use std::fmt;
 use std::time::Duration;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value as Json;
 use windlass_kube::{Error, GroupKind, ObjectRef};
 
 pub use delete::{delete, review_delete};
-pub use home::is_at_home;
+pub use home::{here, is_at_home};
 pub use wait::{find, is_ready, poll, wait};
-pub use write::{Rehearsal, Writer, create, explain_conflicts, is_upstream_manager, post, rehearse, update};
+pub use write::{BY_HAND, Rehearsal, Writer, create, explain_conflicts, is_upstream_manager, post, rehearse, update};
 
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
@@ -33,9 +33,16 @@ impl Live {
         self.object["metadata"]["uid"].as_str().unwrap_or_default()
     }
 
-    fn managers(&self) -> impl Iterator<Item = &str> {
-        let entries = self.object["metadata"]["managedFields"].as_array();
-        entries.into_iter().flatten().filter_map(|entry| entry["manager"].as_str())
+    /// A restore from a backup gives an object a new UID, and keeps the record of writes from before it was made.
+    fn is_restored(&self, is_ours: impl Fn(&str) -> bool) -> bool {
+        let metadata = &self.object["metadata"];
+        let time = |value: &Json| value.as_str()?.parse::<Timestamp>().ok();
+        metadata["managedFields"].as_array().into_iter().flatten().any(|entry| {
+            let times = time(&entry["time"]).zip(time(&metadata["creationTimestamp"]));
+            // The server stamps a create's own entry just before the object.
+            entry["manager"].as_str().is_some_and(&is_ours)
+                && times.is_some_and(|(written, made)| made.duration_since(written) > SignedDuration::from_mins(1))
+        })
     }
 }
 
@@ -71,13 +78,14 @@ pub async fn fetch(cx: &Context, address: &Address) -> Result<Option<Live>> {
 
 /// The resource's own object. `None` if it is gone, or if someone else has made another of its name.
 pub async fn locate(cx: &Context, address: &Address, private: &mut Private) -> Result<Option<Live>> {
+    let recorded = private.home.clone();
     if !is_at_home(cx, address, private).await? {
         return Ok(None);
     }
     let Some(live) = fetch(cx, address).await? else { return Ok(None) };
-    // A restore from a backup gives our object a new UID, and keeps its field managers.
     let is_ours = |manager: &str| private.manager.as_deref() == Some(manager) || is_terraform(manager);
-    if private.uid.as_ref().is_some_and(|uid| uid != live.uid()) && !live.managers().any(is_ours) {
+    if private.uid.as_ref().is_some_and(|uid| uid != live.uid()) && !live.is_restored(is_ours) {
+        home::demand_proof(cx, address, recorded).await?;
         let detail =
             format!("{address} was deleted, and someone else made another of its name. To manage that one, import it.");
         cx.warn(Diagnostic::warning("The object was replaced outside Terraform", detail));
@@ -92,7 +100,7 @@ pub async fn read(cx: &Context, address: &Address, private: &mut Private) -> Res
 }
 
 /// Whether a field manager is one of ours or of upstream's.
-fn is_terraform(manager: &str) -> bool {
+pub fn is_terraform(manager: &str) -> bool {
     ["terraform", "hashicorp"].iter().any(|start| manager.to_lowercase().starts_with(start))
 }
 
@@ -126,6 +134,20 @@ pub fn generated_name(prefix: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_write_of_ours_from_well_before_the_object_shows_a_restore() {
+        let [group, version, kind, plural] = ["", "v1", "Node", "nodes"].map(str::to_owned);
+        let kind = windlass_kube::ApiKind { group, version, kind, plural, scope: windlass_kube::Scope::Cluster };
+        let is_restored = |manager: &str, time: &str| {
+            let entries = serde_json::json!([{"manager": manager, "time": format!("2030-01-01T{time}Z")}]);
+            let metadata = serde_json::json!({"creationTimestamp": "2030-01-01T12:00:00Z", "managedFields": entries});
+            let object = serde_json::json!({"metadata": metadata});
+            Live { target: kind.clone().locate(None, "it").unwrap(), object }.is_restored(is_terraform)
+        };
+        assert!(is_restored("Terraform", "09:00:00"));
+        assert!(!is_restored("Terraform", "11:59:59") && !is_restored("helm", "09:00:00"));
+    }
 
     #[test]
     fn timeouts_are_read_as_go_reads_them() {

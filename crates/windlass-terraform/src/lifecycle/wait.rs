@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use tokio::time::{Instant, sleep};
-use windlass_kube::{Criteria, Readiness};
+use windlass_kube::{Criteria, Progress, Readiness};
 
 use super::{Live, fetch};
 use crate::context::Context;
@@ -23,12 +23,21 @@ pub async fn wait(
     private: &mut Private,
 ) -> (Json, Option<Diagnostic>) {
     let Live { target, object } = live;
+    let (mut status, mut problems) = (String::new(), String::new());
+    let note = |progress| match progress {
+        Progress::Status(text) => status = text,
+        Progress::Problem(text) => problems.extend(["\n  ", &text]),
+    };
     let waiting =
-        async { Ok(cx.session()?.waiter.until_ready(&target, object.clone(), criteria, timeout, drop).await) };
+        async { Ok(cx.session()?.waiter.until_ready(&target, object.clone(), criteria, timeout, note).await) };
     let (seen, failure) = match cx.until_stopped(waiting).await {
         Ok(Ok(ready)) => (ready, None),
         Ok(Err(mut error)) => (error.last_seen.take().unwrap_or(object), Some(error.into())),
-        Err(stopped) => (object, Some(stopped)),
+        // Terraform shows nothing of a provider's until its call ends, so this is how to learn early what is wrong.
+        Err(stopped) => {
+            let detail = format!("{}\n  {target}: {status}{problems}", stopped.detail);
+            (object, Some(Diagnostic { detail, ..stopped }))
+        }
     };
     private.unready = failure.is_some();
     (seen, failure)

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
 /// How the field managers of edits by hand start.
-const BY_HAND: &str = "kubectl";
+pub const BY_HAND: &str = "kubectl";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Writer<'a> {

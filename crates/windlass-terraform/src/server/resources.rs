@@ -52,7 +52,10 @@ impl Entry<dyn Resource> {
 
     pub(super) fn upgrade_identity(&self, request: proto::StoredState) -> Result<proto::IdentityReply> {
         let ty = self.handler.identity_shape().ty();
-        let data = encode(&Value::from_state_bytes(&request.raw.unwrap_or_default().json, &ty)?, &ty)?;
+        // State from before identities has none, and gets one at its refresh.
+        let stored = request.raw.unwrap_or_default().json;
+        let identity = if stored.is_empty() { Value::Null } else { Value::from_state_bytes(&stored, &ty)? };
+        let data = encode(&identity, &ty)?;
         Ok(proto::IdentityReply { identity: Some(proto::Identity { data }), ..Default::default() })
     }
 

@@ -7,7 +7,7 @@ use super::field::{Field, Shape};
 use super::kind::{self, Kind, LAST_APPLIED, WAIT_FOR_ANNOTATIONS, minutes};
 use super::resource::{validate_timeouts, with_id_and_timeouts};
 use super::tables::Table;
-use super::{mapper, waits};
+use super::{mapper, neg, waits};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle;
@@ -58,7 +58,11 @@ impl DataSource for TypedDataSource {
             .ok_or_else(|| Diagnostic::error("Missing name", "`metadata` needs `name`.").at(["metadata"]))?;
         let address = kind.served(cx, kind.address(metadata["namespace"].as_text(), name)).await?;
         let limit = lifecycle::timeout(&config["timeouts"]["read"], minutes(10))?;
-        let criteria = waits::annotations(&config, &Json::Null);
+        let ingress_ports = match kind.name == "Service" && kind::awaits(&config, neg::STATUS) {
+            true => neg::ingress_ports(&cx.session()?.cluster, &address).await,
+            false => Vec::new(),
+        };
+        let criteria = waits::annotations(&config, &Json::Null, ingress_ports);
         let Some(live) = lifecycle::find(cx, &address, criteria.as_ref().map(|it| (it, limit))).await? else {
             // Configurations rely on this to test whether an object exists.
             config.set("id", kind::id(address.namespace.as_deref(), &address.name));

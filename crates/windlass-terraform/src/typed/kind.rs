@@ -31,6 +31,8 @@ pub struct Kind {
     pub validate: fn(config: &Value) -> Vec<Diagnostic>,
     /// Amends a plan.
     pub planned: fn(planned: &mut Value, prior: &Value, config: &Value),
+    /// Warns of a part of an update that will not be made.
+    pub caveat: fn(prior: &Value, planned: &Value) -> Option<Diagnostic>,
     /// Gives a live object the shape of the table, where the two differ.
     pub shown: fn(object: &mut Json, known: &Value),
     /// The reverse, for a body that is about to be sent.
@@ -86,6 +88,7 @@ impl Kind {
             delete_timeout: minutes(20),
             validate: |_| Vec::new(),
             planned: |_, _, _| {},
+            caveat: |_, _| None,
             shown: |_, _| {},
             sent: |_, _| {},
         }
@@ -153,12 +156,13 @@ impl Kind {
         }
     }
 
-    /// The state for `shown`, a live object in the shape of the table, with all the annotations of `live`.
+    /// The state for `shown`, a live object in the shape of the table, with the annotations of `live`.
     pub fn state(&self, shown: &Json, live: &Json, known: &Value) -> Value {
         let mut state = flatten(&self.fields, shown, known);
         let annotations = live["metadata"]["annotations"].as_object().into_iter().flatten();
-        // kubectl's record of a Secret holds its data.
-        let annotations = annotations.filter(|(key, _)| self.name != "Secret" || *key != LAST_APPLIED);
+        // Plans print this attribute. Tools keep copies of an object in annotations, and of a Secret's values too.
+        let is_safe = |key: &str| self.name != "Secret" && !COPIES.contains(&key);
+        let annotations = annotations.filter(|(key, _)| is_safe(key) || awaits(known, key));
         state.set(LIVE_ANNOTATIONS, Value::object(annotations.map(|(key, value)| (key.as_str(), value.into()))));
         state.set("timeouts", known["timeouts"].clone());
         state.set(
@@ -170,6 +174,12 @@ impl Kind {
 }
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const COPIES: [&str; 4] =
+    [LAST_APPLIED, "banzaicloud.com/last-applied", "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
+
+pub fn awaits(state: &Value, annotation: &str) -> bool {
+    state[WAIT_FOR_ANNOTATIONS].items().iter().any(|key| key.as_str() == Some(annotation))
+}
 
 pub fn id(namespace: Option<&str>, name: &str) -> String {
     namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}/{name}"))

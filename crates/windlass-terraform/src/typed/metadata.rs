@@ -13,6 +13,10 @@ use crate::value::Value;
 
 /// The note that lists the keys which the state has and others own. Import and upstream's refresh bring them in.
 const FOREIGN: &str = "foreign";
+/// The note that lists the keys which the last apply declared. They are ours, whoever has written them since.
+const DECLARED: &str = "declared";
+/// The field managers of tools that make whole objects.
+const DEPLOYERS: [&str; 4] = ["helm", "kubectl", "kubectl-client-side-apply", "kubectl-create"];
 
 /// The blocks that lead to each `metadata` whose keys are owned one by one.
 const PLACES: [&[&str]; 4] = [
@@ -51,8 +55,8 @@ impl Keys {
         })
     }
 
-    fn foreign(self, private: &Private) -> impl Iterator<Item = &str> {
-        let noted = private.notes.get(FOREIGN).and_then(|notes| notes[self.pointer("")].as_array());
+    fn noted<'a>(self, note: &str, private: &'a Private) -> impl Iterator<Item = &'a str> + use<'a> {
+        let noted = private.notes.get(note).and_then(|notes| notes[self.pointer("")].as_array());
         noted.into_iter().flatten().filter_map(Json::as_str)
     }
 }
@@ -64,8 +68,14 @@ pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut
     for keys in all_keys() {
         let Some(Json::Object(live)) = object.pointer_mut(&keys.pointer("")) else { continue };
         let owned = owned(&managers, keys, private.imported);
-        let is_ours = |key: &str| owned.as_ref().is_none_or(|owned| owned.contains(key));
         let block = keys.block(known);
+        // Upstream never takes over what it imports, so a deployer may still own a declared key.
+        let deployed = written_by(managers.as_array().map_or(&[], Vec::as_slice), keys, is_deployer);
+        let is_ours = |key: &str| {
+            owned.as_ref().is_none_or(|owned| owned.contains(key))
+                || keys.noted(DECLARED, private).any(|declared| declared == key)
+                || (deployed.contains(key) && block[keys.name][key].as_str().is_some())
+        };
         let is_first_sight = block.is_null() || block[keys.name].is_unknown();
         let ignored: &[Regex] =
             if keys.name == "labels" { &provider.ignore_labels } else { &provider.ignore_annotations };
@@ -83,10 +93,19 @@ pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut
     private.notes.extend((!notes.is_empty()).then(|| (FOREIGN.to_owned(), notes.into())));
 }
 
+pub fn note_declared(config: &Value, private: &mut Private) {
+    let declared = all_keys().filter_map(|keys| {
+        let present = keys.block(config)[keys.name].entries().filter(|(_, value)| !value.is_null());
+        let names: Vec<_> = present.map(|(key, _)| key).collect();
+        (!names.is_empty()).then(|| (keys.pointer(""), Json::from(names)))
+    });
+    private.notes.insert(DECLARED.to_owned(), declared.collect());
+}
+
 /// Plans to keep the keys of `prior` that others own and the configuration does not name.
 pub fn keep_foreign(planned: &mut Value, prior: &Value, private: &Private) {
     for keys in all_keys() {
-        for key in keys.foreign(private) {
+        for key in keys.noted(FOREIGN, private) {
             let value = &keys.block(prior)[keys.name][key];
             if let Some(block) =
                 keys.block_mut(planned).filter(|block| block[keys.name][key].is_null() && !value.is_null())
@@ -103,7 +122,7 @@ pub fn keep_foreign(planned: &mut Value, prior: &Value, private: &Private) {
 pub fn without_foreign(state: &Value, config: &Value, private: &Private) -> Value {
     let mut state = state.clone();
     for keys in all_keys() {
-        for key in keys.foreign(private).filter(|key| keys.block(config)[keys.name][*key].is_null()) {
+        for key in keys.noted(FOREIGN, private).filter(|key| keys.block(config)[keys.name][*key].is_null()) {
             if let Some(Value::Map(block)) = keys.block_mut(&mut state)
                 && let Some(Value::Map(map)) = block.get_mut(keys.name)
             {
@@ -122,16 +141,31 @@ fn owned(managers: &Json, keys: Keys, imported: bool) -> Option<BTreeSet<&str>> 
         entry["manager"].as_str().is_some_and(|it| it == Writer::TYPED.manager || is_upstream_manager(it))
     };
     let is_adopted = imported || !entries.iter().any(is_ours);
+    Some(written_by(entries, keys, |entry| is_ours(entry) || (is_adopted && made_the_object(entry))))
+}
+
+fn written_by(entries: &[Json], keys: Keys, counts: impl Fn(&Json) -> bool) -> BTreeSet<&str> {
     let pointer = keys.pointer("f:");
-    let entries = entries.iter().filter(|entry| is_ours(entry) || (is_adopted && made_the_object(entry)));
-    let maps = entries.filter_map(|entry| entry["fieldsV1"].pointer(&pointer)?.as_object());
-    Some(maps.flat_map(|map| map.keys()).filter_map(|key| key.strip_prefix("f:")).collect())
+    let maps =
+        entries.iter().filter(|entry| counts(entry)).filter_map(|it| it["fieldsV1"].pointer(&pointer)?.as_object());
+    maps.flat_map(|map| map.keys()).filter_map(|key| key.strip_prefix("f:")).collect()
+}
+
+fn is_deployer(entry: &Json) -> bool {
+    DEPLOYERS.iter().any(|deployer| entry["manager"] == *deployer)
 }
 
 fn made_the_object(entry: &Json) -> bool {
-    let mut parts = entry["fieldsV1"].as_object().into_iter().flat_map(|fields| fields.keys());
-    matches!(entry["manager"].as_str(), Some("kubectl-create" | "kubectl-client-side-apply"))
-        || (entry["subresource"].is_null() && parts.any(|part| part != "f:metadata" && part != "f:status"))
+    is_deployer(entry) || (entry["subresource"].is_null() && has_content(&entry["fieldsV1"]))
+}
+
+/// Whether a field set has more than what restarts or pauses a rollout.
+fn has_content(fields: &Json) -> bool {
+    fields.as_object().into_iter().flatten().any(|(key, below)| match key.as_str() {
+        "." | "f:metadata" | "f:paused" | "f:status" => false,
+        "f:spec" | "f:template" | "f:jobTemplate" => has_content(below),
+        _ => true,
+    })
 }
 
 /// Whether Kubernetes itself writes keys with this prefix.
@@ -180,6 +214,16 @@ mod tests {
     #[test]
     fn an_import_reads_all_but_internal_and_ignored_keys() {
         assert_eq!(shown(&Value::Null, &mut Private::default()), ["injected", "ours", "theirs"]);
+    }
+
+    #[test]
+    fn a_key_that_was_declared_is_removed_whoever_wrote_it_last() {
+        let (prior, config, mut private) = (state(json!({"theirs": ""})), state(json!({})), Private::default());
+        note_declared(&prior, &mut private);
+        shown(&prior, &mut private);
+        let mut planned = config.clone();
+        keep_foreign(&mut planned, &prior, &private);
+        assert_eq!(planned, config);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! Google Cloud's network endpoint groups. A Service asks for them in one annotation, and a controller answers in another.
 
 use serde_json::{Map, Value as Json};
+use windlass_kube::{Cluster, ListOptions};
 
 use super::kind::WAIT_FOR_ANNOTATIONS;
+use crate::resource::Address;
 use crate::value::Value;
 
 pub const ATTRIBUTE: &str = "network_endpoint_groups";
@@ -69,6 +71,34 @@ pub fn unanswered(service: &Json, former: &Json) -> Option<String> {
     }
 }
 
+/// The ports, by name or number, at which Google's Ingresses use the Service. None if we may not list them.
+pub async fn ingress_ports(cluster: &Cluster, service: &Address) -> Vec<Json> {
+    let Ok(kind) = cluster.resolve("networking.k8s.io/v1", "Ingress").await else { return Vec::new() };
+    let listed = cluster.list(&kind, service.namespace.as_deref(), &ListOptions::default()).await;
+    listed.iter().flat_map(|page| &page.items).flat_map(|ingress| ports_used_by(ingress, &service.name)).collect()
+}
+
+fn ports_used_by(ingress: &Json, service: &str) -> Vec<Json> {
+    let (spec, class) = (&ingress["spec"], &ingress["metadata"]["annotations"]["kubernetes.io/ingress.class"]);
+    if !class.as_str().map_or(spec["ingressClassName"].is_null(), |class| class.starts_with("gce")) {
+        return Vec::new();
+    }
+    let paths = spec["rules"].as_array().into_iter().flatten().filter_map(|rule| rule["http"]["paths"].as_array());
+    let backends = paths.flatten().map(|path| &path["backend"]).chain([&spec["defaultBackend"]]);
+    backends.filter(|it| it["service"]["name"] == service).map(|it| it["service"]["port"].clone()).collect()
+}
+
+/// Why the status does not cover those ports yet.
+pub fn uncovered(service: &Json, used: &[Json]) -> Option<String> {
+    let is_used = |port: &&Json| {
+        used.iter().any(|it| it["number"] == port["port"] || (it["name"].is_string() && it["name"] == port["name"]))
+    };
+    let (groups, ports) = (groups(service), service["spec"]["ports"].as_array()?);
+    let missing = ports.iter().filter(is_used).map(|it| it["port"].to_string()).find(|it| !groups.contains_key(it))?;
+    (annotation(service, REQUEST)["ingress"] == true)
+        .then(|| format!("{STATUS} has no group yet for port {missing}, which an Ingress uses"))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -103,6 +133,18 @@ mod tests {
         let status = json!({"80": "a", "81": "b"});
         assert_eq!(json!(groups(&service(&json!({"exposed_ports": {"80": {}}}), status.clone()))), json!({"80": "a"}));
         assert_eq!(json!(groups(&service(&json!({"ingress": true}), status.clone()))), status);
+    }
+
+    #[test]
+    fn a_port_that_one_of_googles_ingresses_uses_needs_a_group() {
+        let mut service = service(&json!({"ingress": true}), json!({"80": "a"}));
+        service["spec"]["ports"] = json!([{"port": 80}, {"port": 81, "name": "admin"}]);
+        let backend = json!({"service": {"name": "shop", "port": {"name": "admin"}}});
+        let mut ingress = json!({"spec": {"rules": [{"http": {"paths": [{"backend": backend}]}}]}});
+        assert!(uncovered(&service, &ports_used_by(&ingress, "shop")).unwrap().contains("port 81"));
+        assert_eq!(uncovered(&service, &ports_used_by(&ingress, "other")), None);
+        ingress["spec"]["ingressClassName"] = "nginx".into();
+        assert_eq!(uncovered(&service, &ports_used_by(&ingress, "shop")), None);
     }
 
     #[test]

@@ -11,14 +11,35 @@ impl Quantity {
         let end = unsigned.find(|it: char| !it.is_ascii_digit() && it != '.').unwrap_or(unsigned.len());
         let (number, suffix) = unsigned.split_at(end);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+        let digits = format!("{whole}{fraction}");
+        if digits.is_empty() || digits.contains('.') {
+            return None;
+        }
         let (twos, tens) = scale(suffix)?;
-        let scaled = digits.checked_mul(1 << twos)?;
-        let tens = tens.checked_add(9)?.checked_sub(fraction.len().try_into().ok()?)?;
-        let power = 10_u128.checked_pow(tens.unsigned_abs())?;
-        let size = i128::try_from(if tens < 0 { scaled.div_ceil(power) } else { scaled.checked_mul(power)? }).ok()?;
+        let tens = i64::from(tens) + 9 - i64::try_from(fraction.len()).ok()?;
+        let size = rounded_up(&doubled(&digits, twos), tens)?;
         Some(Self(if text.starts_with('-') { -size } else { size }))
     }
+}
+
+/// The digits of `number` times two to the power of `twos`, least significant first. No integer type would do:
+/// Terraform writes a third with 155 digits.
+fn doubled(number: &str, twos: u32) -> Vec<u64> {
+    let (mut digits, mut product, mut carry) = (number.bytes().rev().peekable(), Vec::new(), 0);
+    while digits.peek().is_some() || carry > 0 {
+        carry += digits.next().map_or(0, |digit| u64::from(digit - b'0') << twos);
+        product.push(carry % 10);
+        carry /= 10;
+    }
+    product
+}
+
+/// Those digits times ten to the power of `tens`.
+fn rounded_up(digits: &[u64], tens: i64) -> Option<i128> {
+    let (dropped, kept) = digits.split_at(usize::try_from(-tens).unwrap_or(0).min(digits.len()));
+    let whole = kept.iter().rev().try_fold(0_i128, |sum, digit| sum.checked_mul(10)?.checked_add((*digit).into()))?;
+    let power = if whole == 0 || tens < 0 { 1 } else { 10_i128.checked_pow(tens.try_into().ok()?)? };
+    whole.checked_mul(power)?.checked_add(dropped.iter().any(|digit| *digit > 0).into())
 }
 
 /// The powers of two and of ten that a suffix stands for.
@@ -46,6 +67,21 @@ mod tests {
     }
 
     #[test]
+    fn any_number_of_digits_and_any_small_exponent_is_read() {
+        let third = format!("0.{}", "3".repeat(155));
+        for (a, b) in [
+            (third.as_str(), "333333334n"),
+            (&format!("{third}Gi"), "357913941.333333334"),
+            ("8888888889.888888888888888888888888888888881E5", "888888888988888.888888889"),
+            ("0e31", "0"),
+            ("3e-52", "1n"),
+            ("1e-2147483648", "1n"),
+        ] {
+            assert_eq!(Quantity::parse(a).unwrap(), Quantity::parse(b).unwrap(), "{a} and {b}");
+        }
+    }
+
+    #[test]
     fn amounts_that_a_float_would_confuse_are_ordered() {
         for (less, more) in [("1G", "1Gi"), ("9007199254740992", "9007199254740993"), ("-1", "1n")] {
             assert!(Quantity::parse(less).unwrap() < Quantity::parse(more).unwrap(), "{less} and {more}");
@@ -54,7 +90,7 @@ mod tests {
 
     #[test]
     fn anything_else_is_refused() {
-        for text in ["", "Gi", "1GB", "1K", "1 Gi", "1.2.3", "--1", "1e", "1e2147483647", "1e-2147483648", "１"] {
+        for text in ["", "Gi", "1GB", "1K", "1 Gi", "1.2.3", "--1", "1e", "1e2147483647", ".", "１"] {
             assert_eq!(Quantity::parse(text), None, "{text}");
         }
     }

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 
-use super::kind::{self, Kind};
+use super::kind::{self, Kind, LIVE_ANNOTATIONS};
 use super::tables::Table;
-use super::{mapper, planning, waits, write};
+use super::{mapper, metadata, planning, waits, write};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle;
@@ -33,7 +33,13 @@ impl TypedResource {
 
     fn instance(&self, cx: &Context, live: &Json, known: &Value, mut private: Private) -> Instance {
         let shown = write::shown(cx, &self.kind, live, known, &mut private);
-        Instance { state: self.kind.state(&shown, live, known), private }
+        let mut state = self.kind.state(&shown, live, known);
+        // What the configuration declares may be sensitive, which Terraform knows only of the original.
+        let ours = metadata::without_foreign(&state, &Value::Null, &private);
+        let is_theirs = |key: &str| ours["metadata"][0]["annotations"][key].is_null() || kind::awaits(known, key);
+        let annotations = state[LIVE_ANNOTATIONS].entries().filter(|(key, _)| is_theirs(key));
+        state.set(LIVE_ANNOTATIONS, Value::object(annotations.map(|(key, value)| (key, value.clone()))));
+        Instance { state, private }
     }
 }
 
@@ -129,11 +135,15 @@ impl Resource for TypedResource {
 
     async fn plan(&self, cx: &Context, change: Change) -> Result<Plan> {
         let (state, requires_replace) = planning::plan(&self.kind, &change);
-        let planned = Instance { state, private: change.private };
+        let change = Change { proposed: state, ..change };
         if !requires_replace.is_empty() {
-            self.plan_delete(cx, &Instance { state: change.prior, private: planned.private.clone() }).await?;
+            self.plan_delete(cx, &Instance { state: change.prior, private: change.private.clone() }).await?;
+        } else if !change.prior.is_null() && change.proposed != change.prior {
+            (self.kind.caveat)(&change.prior, &change.proposed).into_iter().for_each(|caveat| cx.warn(caveat));
+            // It is only advice, and the plan must work without a cluster.
+            write::review_update(cx, &self.kind, &change).await.ok();
         }
-        Ok(Plan { planned, requires_replace })
+        Ok(Plan { planned: Instance { state: change.proposed, private: change.private }, requires_replace })
     }
 
     async fn plan_delete(&self, cx: &Context, prior: &Instance) -> Result<()> {
@@ -154,6 +164,7 @@ impl Resource for TypedResource {
             limit = lifecycle::timeout(&planned["timeouts"]["update"], kind.update_timeout)?;
             live = write::update(cx, kind, &change, &mut private).await?;
         }
+        metadata::note_declared(&change.config, &mut private);
         let (object, failure) = waits::settle(cx, kind, live, (prior, planned), limit, &mut private).await;
         let written = self.instance(cx, &object, planned, private);
         match failure {

@@ -81,7 +81,7 @@ fn criteria(kind: &Kind, state: &Value, is_first: bool, former: &Json) -> Vec<Cr
         Wait::OnCreate(switch) => is_first && is_on(state, switch),
         Wait::OnWrite(switch) => is_on(state, switch),
     };
-    awaits_readiness.then(Criteria::default).into_iter().chain(annotations(state, former)).collect()
+    awaits_readiness.then(Criteria::default).into_iter().chain(annotations(state, former, Vec::new())).collect()
 }
 
 fn is_on(state: &Value, switch: &str) -> bool {
@@ -89,7 +89,7 @@ fn is_on(state: &Value, switch: &str) -> bool {
 }
 
 /// The wait for the keys in `wait_for_annotations`, if there are any.
-pub fn annotations(state: &Value, former_request: &Json) -> Option<Criteria> {
+pub fn annotations(state: &Value, former_request: &Json, ingress_ports: Vec<Json>) -> Option<Criteria> {
     let keys: Vec<_> =
         state[WAIT_FOR_ANNOTATIONS].items().iter().filter_map(Value::as_text).map(str::to_owned).collect();
     if keys.is_empty() {
@@ -99,7 +99,9 @@ pub fn annotations(state: &Value, former_request: &Json) -> Option<Criteria> {
     Some(when(move |object| {
         let unmet = keys.iter().find_map(|key| match object["metadata"]["annotations"].get(key) {
             None => Some(format!("it has no annotation {key} yet")),
-            Some(_) if key == neg::STATUS && object["kind"] == "Service" => neg::unanswered(object, &former_request),
+            Some(_) if key == neg::STATUS && object["kind"] == "Service" => {
+                neg::unanswered(object, &former_request).or_else(|| neg::uncovered(object, &ingress_ports))
+            }
             Some(_) => None,
         });
         unmet.map_or(Readiness::Ready, Readiness::Waiting)

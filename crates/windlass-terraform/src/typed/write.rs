@@ -1,6 +1,7 @@
 //! Creates and updates.
 
 use serde_json::{Value as Json, json};
+use windlass_kube::fields;
 
 use super::kind::{Kind, Write};
 use super::mapper::{self, expand, flatten, rebase, repeats_a_key};
@@ -57,12 +58,33 @@ pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
         let object = cluster.json_patch(&target, &patch.into(), WRITER.manager).await?;
         return Ok(Live { target, object });
     }
-    if removes(&before, &after) {
-        // An apply removes only what is ours alone, so first claim all that the state shows. That changes no value.
+    let (is_removal, mut bodies) = (removes(&before, &after), [before, after]);
+    let is_ours = |manager: &str| manager == WRITER.manager || lifecycle::is_upstream_manager(manager);
+    fields::leave_to_others(&live, is_ours, &mut bodies);
+    let [before, after] = bodies;
+    if is_removal {
+        // An apply removes only what is ours alone, so first claim it. That changes no value.
         let claimed = lifecycle::update(cx, &address, &before, WRITER, private).await?;
         cluster.take_over(&claimed.target, claimed.object, WRITER.manager).await?;
     }
     lifecycle::update(cx, &address, &after, WRITER, private).await
+}
+
+/// Warns, in a plan, of the fields that the update would take from a controller, which may well take them back.
+pub async fn review_update(cx: &Context, kind: &Kind, change: &Change) -> Result<()> {
+    let address = kind.served(cx, kind.parse_id(change.prior["id"].as_str().unwrap_or_default())?).await?;
+    let Some(Live { object: live, .. }) = lifecycle::fetch(cx, &address).await? else { return Ok(()) };
+    let [before, after] = bodies(cx, kind, change, &live)?;
+    let taken = fields::overruled(&live, &before, &after).into_iter();
+    let lines: String = taken
+        .filter(|(_, manager)| !lifecycle::is_terraform(manager) && !manager.starts_with(lifecycle::BY_HAND))
+        .map(|(field, manager)| format!("  {field} is owned by {manager:?}\n"))
+        .collect();
+    if !lines.is_empty() {
+        let detail = format!("{lines}To leave a field to them, stop declaring it or list it in `ignore_changes`.");
+        cx.warn(Diagnostic::warning(format!("Updating {address} overrules other field managers"), detail));
+    }
+    Ok(())
 }
 
 /// Our part of the live object as it is, and with the planned changes.

@@ -87,7 +87,7 @@ struct Expectation {
 
 fn fields(patterns: &Value) -> Result<Option<WaitFor>> {
     let expect = |(path, pattern): (&str, &Value)| {
-        let pattern = pattern.as_str().filter(|pattern| *pattern != ANY_VALUE).map(Regex::new).transpose();
+        let pattern = pattern.as_str().filter(|pattern| *pattern != ANY_VALUE).map(crate::pattern::compile).transpose();
         let pattern =
             pattern.map_err(|error| Diagnostic::error(format!("Invalid regular expression for {path}"), error))?;
         Ok(Expectation { path: path.to_owned(), field: path.parse()?, pattern })

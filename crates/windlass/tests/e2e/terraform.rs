@@ -7,11 +7,16 @@
 //! project.use_ours().plans_nothing();
 //! ```
 
+pub mod crowded;
 mod manifests;
 mod provider;
+mod replacing;
 mod safety;
+mod secrets;
+mod sharing;
 mod switching;
 mod typed;
+mod waits;
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -149,7 +154,8 @@ impl Project {
 
 /// A `kubernetes_manifest` for `object`, whose strings may interpolate. `settings` go in its block as they are.
 fn manifest(name: &str, namespace: impl Display, mut object: Value, settings: &str) -> String {
-    if !matches!(object["kind"].as_str(), Some("CustomResourceDefinition" | "Namespace")) {
+    let cluster_scoped = ["CustomResourceDefinition", "Namespace", "StorageClass", "ValidatingWebhookConfiguration"];
+    if !cluster_scoped.iter().any(|kind| object["kind"] == *kind) {
         object["metadata"]["namespace"] = namespace.to_string().into();
     }
     format!("resource \"kubernetes_manifest\" \"{name}\" {{\n  manifest = {object}\n  {settings}\n}}\n")

@@ -7,17 +7,23 @@ use crate::typed::quantity::Quantity;
 use crate::value::Value;
 
 pub fn persistent_volume_claim() -> Kind {
-    Kind { has_identity: false, create_timeout: minutes(5), ..Kind::new("v1", "PersistentVolumeClaim", claim()) }
+    let spec = spec_with(quantity("requests").map().replaces_if(shrinks));
+    let fields = vec![namespaced_metadata(), block("spec", spec).required()];
+    Kind { has_identity: false, create_timeout: minutes(5), ..Kind::new("v1", "PersistentVolumeClaim", fields) }
         .awaited_once(flag("wait_until_bound").default(true))
 }
 
-pub fn claim() -> Vec<Field> {
+pub fn claim_template() -> Vec<Field> {
     vec![namespaced_metadata(), block("spec", claim_spec()).required()]
 }
 
 pub fn claim_spec() -> Vec<Field> {
+    spec_with(quantity("requests").map())
+}
+
+fn spec_with(requests: Field) -> Vec<Field> {
     let access_modes = &["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"];
-    let resources = vec![quantity("requests").map().replaces_if(shrinks), quantity("limits").map().replaces()];
+    let resources = vec![requests, quantity("limits").map().replaces()];
     vec![
         string("access_modes").set().required().one_of(access_modes).replaces(),
         block("resources", resources).required(),

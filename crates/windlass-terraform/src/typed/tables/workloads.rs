@@ -1,10 +1,14 @@
 //! Deployments, daemon sets and stateful sets.
 
+use serde_json::Value as Json;
+
 use super::common::{label_selector, namespaced_metadata};
 use super::pod::{pod_spec, pod_template};
-use super::storage::claim;
+use super::storage::claim_template;
+use crate::diagnostic::Diagnostic;
 use crate::typed::field::*;
-use crate::typed::kind::{Kind, minutes};
+use crate::typed::kind::{Kind, Write, minutes};
+use crate::value::Value;
 
 pub fn deployment() -> Kind {
     workload(
@@ -46,14 +50,28 @@ pub fn stateful_set() -> Kind {
         selector().required(),
         string("service_name").required().replaces(),
         pod_template(pod_spec(&["Always"])),
-        blocks("volume_claim_template", claim()).replaces_on_count(),
+        blocks("volume_claim_template", claim_template()).replaces_on_count(),
         block("persistent_volume_claim_retention_policy", retention).unlimited().or_computed(),
         string("pod_management_policy").or_computed().one_of(&["OrderedReady", "Parallel"]).replaces(),
         block("update_strategy", update_strategy).unlimited().unlisted(),
         min_ready_seconds(),
         int("revision_history_limit").or_computed().at_least(0).always().replaces(),
     ];
-    workload("StatefulSet", spec)
+    Kind { caveat: claim_templates_stay, sent: keep_claim_templates, ..workload("StatefulSet", spec) }
+}
+
+/// The server would refuse the whole update, and upstream makes the rest of it.
+fn keep_claim_templates(body: &mut Json, write: &Write<'_>) {
+    if let Some(templates) = write.live["spec"].get("volumeClaimTemplates") {
+        body["spec"]["volumeClaimTemplates"] = templates.clone();
+    }
+}
+
+fn claim_templates_stay(prior: &Value, planned: &Value) -> Option<Diagnostic> {
+    let [before, after] = [prior, planned].map(|state| &state["spec"][0]["volume_claim_template"]);
+    let detail = "Kubernetes does not let it change, so every plan will show this. Make the configuration match, or \
+                  list it in `ignore_changes`.";
+    (before != after).then(|| Diagnostic::warning("The apply will leave `volume_claim_template` as it is", detail))
 }
 
 fn workload(kind: &'static str, spec: Vec<Field>) -> Kind {

@@ -1,14 +1,18 @@
 //! What a configuration asks of its object, and the request that asks for it.
 
+use std::borrow::Cow;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value as Json;
 use windlass_kube::{Error, Scope, built_in_scope, fields};
 
 use super::compare::{changes, departures, text_of};
+use super::veil::{Veil, is_secret};
 use crate::context::{Context, Session};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle::{self, Writer};
+use crate::private::Private;
 use crate::resource::Address;
 use crate::untyped::DEFAULT_MANAGER;
 use crate::untyped::field::{Field, Segment};
@@ -21,6 +25,7 @@ pub struct Declared {
     pub content: Value,
     /// Where others may change the object.
     pub computed: Vec<Field>,
+    veil: Veil,
 }
 
 pub fn writer(state: &Value) -> Writer<'_> {
@@ -45,7 +50,7 @@ pub fn without_nulls(value: &Value) -> Value {
 /// nor removes a key that leaves it.
 pub fn content_of(state: &Value) -> Value {
     let mut content = without_nulls(&state["manifest"]);
-    let is_secret = content["apiVersion"].as_str() == Some("v1") && content["kind"].as_str() == Some("Secret");
+    let is_secret = is_secret(&content);
     if let Value::Map(members) = &mut content
         && let Some(texts) =
             members.get("stringData").filter(|it| is_secret && (it.is_unknown() || it.as_map().is_some())).cloned()
@@ -64,7 +69,7 @@ pub fn content_of(state: &Value) -> Value {
 }
 
 impl Declared {
-    pub fn of(state: &Value) -> Result<Self> {
+    pub fn of(state: &Value, private: &Private) -> Result<Self> {
         let (content, listed) = (content_of(state), &state["computed_fields"]);
         let parse = |path: &str| path.parse::<Field>().map_err(|error| error.at(["computed_fields"]));
         let mut computed: Vec<_> = match listed.is_null() {
@@ -74,16 +79,20 @@ impl Declared {
         if computed.contains(&Field::of_keys(&["stringData"])) {
             computed.extend(state["manifest"]["stringData"].entries().map(|(key, _)| Field::of_keys(&["data", key])));
         }
-        Ok(Self { content, computed })
+        Ok(Self { content, computed, veil: Veil::of(private) })
     }
 
     pub fn is_computed(&self, field: &Field) -> bool {
         self.computed.iter().any(|computed| field.is_within(computed))
     }
 
+    fn veiled<'a>(&self, object: &'a Value) -> Cow<'a, Value> {
+        self.veil.over_secret(object).map_or(Cow::Borrowed(object), Cow::Owned)
+    }
+
     /// Where `object` lacks what is declared, outside the computed fields.
     pub fn departures(&self, object: &Value) -> Vec<Field> {
-        let mut found = departures(&self.content, object);
+        let mut found = departures(&self.veiled(&self.content), &self.veiled(object));
         // A cluster-scoped object has no namespace, whatever its manifest says.
         found.retain(|field| !self.is_computed(field) && *field != Field::of_keys(&["metadata", "namespace"]));
         found
@@ -91,10 +100,10 @@ impl Declared {
 
     /// A digest of what `object` has at those places, the same whether or not it has been given its shape.
     pub fn departure(&self, object: &Value) -> Option<String> {
-        let mut lines = Vec::new();
-        for field in self.departures(object) {
+        let (object, mut lines) = (self.veiled(object), Vec::new());
+        for field in self.departures(&object) {
             lines.push(field.pointer());
-            leaves(&field, field.of(object), &mut lines);
+            leaves(&field, field.of(&object), &mut lines);
         }
         (!lines.is_empty()).then(|| BASE64_STANDARD.encode(digest(&SHA256, format!("{lines:?}").as_bytes())))
     }

@@ -3,12 +3,15 @@
 pub(super) mod compare;
 mod declared;
 mod plan;
+mod replacing;
+mod veil;
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use windlass_kube::{Criteria, Scope, fields, is_definition};
+use windlass_kube::{Criteria, GroupKind, Scope, fields, is_definition};
 
 use self::declared::Declared;
+use self::veil::Veil;
 use super::waiting;
 use crate::context::{Context, Session};
 use crate::diagnostic::{Diagnostic, Result};
@@ -46,12 +49,29 @@ fn incomplete() -> Diagnostic {
         .at(["manifest"])
 }
 
-/// The value of the `object` attribute.
-async fn object_of(Session { cluster, shapes, .. }: &Session, Live { target, mut object }: Live) -> Value {
+/// The value of the `object` attribute, for the manifest in `state`.
+async fn object_of(session: &Session, Live { target, mut object }: Live, state: &Value, private: &Private) -> Value {
+    let Session { cluster, shapes, .. } = session;
+    if target.kind().group_kind() == GroupKind::new("", "Secret") {
+        veil_secret(&mut object, &declared::content_of(state), &Veil::of(private));
+    }
     if let Some(metadata) = object["metadata"].as_object_mut() {
         metadata.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
     }
     shapes.of(cluster, target.kind()).await.typed(&object)
+}
+
+/// What a controller fills in, such as a token, is there to be read. An import has no manifest to tell which that is.
+fn veil_secret(secret: &mut Json, declared: &Value, veil: &Veil) {
+    for (key, value) in secret.get_mut("data").and_then(Json::as_object_mut).into_iter().flatten() {
+        if declared.is_null() || !declared["data"][key.as_str()].is_null() {
+            *value = veil.over(value.as_str().unwrap_or_default()).into();
+        }
+    }
+    let annotations = secret.pointer_mut("/metadata/annotations");
+    if let Some(Json::String(copy)) = annotations.and_then(|it| it.get_mut(fields::LAST_APPLIED)) {
+        *copy = veil.over(copy);
+    }
 }
 
 /// A plan would not show these, since no apply removes them.
@@ -119,7 +139,7 @@ impl Resource for Manifest {
 
     fn validate(&self, config: &Value) -> Vec<Diagnostic> {
         let (manifest, mut findings) = (&config["manifest"], waiting::validate(config));
-        findings.extend(Declared::of(config).err());
+        findings.extend(Declared::of(config, &Private::default()).err());
         let required = [&manifest["apiVersion"], &manifest["kind"], &manifest["metadata"]["name"]];
         if required.iter().any(|part| !part.is_unknown() && part.as_text().is_none()) {
             findings.push(incomplete());
@@ -140,7 +160,7 @@ impl Resource for Manifest {
             private.unready = !lifecycle::is_ready(cx, &address, &live.object, &criteria).await?;
         }
         warn_of_additions(cx, &state["object"], &live, manager);
-        state.set("object", object_of(cx.session()?, live).await);
+        state.set("object", object_of(cx.session()?, live, &state, &private).await);
         Ok(Some(Instance { state, private }))
     }
 
@@ -157,7 +177,7 @@ impl Resource for Manifest {
         cx: &Context,
         Change { prior, proposed: mut state, mut private, .. }: Change,
     ) -> Result<Instance, Failure> {
-        let (session, declared, writer) = (cx.session()?, Declared::of(&state)?, declared::writer(&state));
+        let (session, declared, writer) = (cx.session()?, Declared::of(&state, &private)?, declared::writer(&state));
         let (criteria, timeout) =
             (waiting::criteria(&state)?, waiting::timeout(&state, if prior.is_null() { "create" } else { "update" })?);
         let address = address_in(&state["manifest"]).ok_or_else(incomplete)?;
@@ -166,7 +186,9 @@ impl Resource for Manifest {
             true => lifecycle::create(cx, &address, &body, writer, &mut private).await?,
             false => lifecycle::update(cx, &address, &body, writer, &mut private).await?,
         };
-        private.notes.insert(SETTLED.to_owned(), Json::from(declared.departure(&Value::from(&live.object))));
+        // The veil needs the UID, which a create has only now.
+        let departure = Declared::of(&state, &private)?.departure(&Value::from(&live.object));
+        private.notes.insert(SETTLED.to_owned(), departure.into());
         private.unready = false;
 
         // What depends on a CRD needs its kind served.
@@ -183,7 +205,7 @@ impl Resource for Manifest {
         if defines_kind {
             session.shapes.forget();
         }
-        state.set("object", object_of(session, live).await);
+        state.set("object", object_of(session, live, &state, &private).await);
         let instance = Instance { state, private };
         match failure {
             Some(diagnostic) => Err(Failure { diagnostic, written: Some(Box::new(instance)) }),
@@ -209,6 +231,7 @@ impl Resource for Manifest {
         let mut private = Private { imported: true, ..Private::default() };
         let live = lifecycle::locate(cx, &address, &mut private).await?;
         let live = live.ok_or_else(|| Diagnostic::error("Nothing to import", format!("{address} does not exist.")))?;
-        Ok(Instance { state: Value::object([("object", object_of(session, live).await)]), private })
+        let object = object_of(session, live, &Value::Null, &private).await;
+        Ok(Instance { state: Value::object([("object", object)]), private })
     }
 }

@@ -7,14 +7,27 @@ use serde_json::{Value, json};
 use super::App;
 use crate::rig::objects::{gadget, gadget_crd};
 use crate::rig::{Action, Cluster, Relay, Relayed, eventually};
+use crate::terraform::crowded::deploy_beside_a_broken_api;
 
-fn large_crd() -> Value {
-    let mut crd = gadget_crd("large.demo.test", &["v1"]);
+fn large_crd(group: &str) -> Value {
+    let mut crd = gadget_crd(group, &["v1"]);
     let field = |index| (format!("field{index}"), json!({ "type": "string", "description": "word ".repeat(1230) }));
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] =
         Value::Object((0..100).map(field).collect());
     assert!(crd.to_string().len() > 600 * 1024);
     crd
+}
+
+fn throttling(cluster: &Cluster) -> Relay {
+    let (relay, mut count) = (Relay::new(cluster), 0);
+    relay.intercept(move |_| {
+        count += 1;
+        match count % 10 {
+            0 => Action::error(429, "TooManyRequests", "slow down").with_header("retry-after", "1"),
+            _ => Action::Pass,
+        }
+    });
+    relay
 }
 
 fn assert_no_early_retry(requests: &[Relayed]) {
@@ -53,16 +66,9 @@ fn only_the_apis_in_use_are_asked_about_and_a_broken_one_fails_only_its_own_obje
     App::new(&cluster, &space, &[broken]).up().success();
     eventually("the API to be unavailable", || cluster.request("GET", "/apis/gone.demo.test/v1", None).status == 503);
 
-    let (relay, mut count) = (Relay::new(&cluster), 0);
-    relay.intercept(move |_| {
-        count += 1;
-        match count % 10 {
-            0 => Action::error(429, "TooManyRequests", "slow down").with_header("retry-after", "1"),
-            _ => Action::Pass,
-        }
-    });
+    let relay = throttling(&cluster);
     let mut objects: Vec<_> = (0..20).map(|index| gadget("demo.test/v1", &format!("g{index}"), json!({}))).collect();
-    objects.push(large_crd());
+    objects.push(large_crd("large.demo.test"));
     let app = App::new(&relay, &space, &objects);
     app.start("up --yes").wait().success();
     assert_eq!(space.list("demo.test/v1/Gadget").len(), 20);
@@ -85,4 +91,10 @@ fn only_the_apis_in_use_are_asked_about_and_a_broken_one_fails_only_its_own_obje
     assert!(matches!(errors[..], [only] if only.contains("lost")), "{output}");
     assert_eq!(cluster.writes_since(mark).len(), 0);
     assert_eq!(app.recorded().len(), 21);
+
+    let relay = throttling(&cluster);
+    deploy_beside_a_broken_api(&relay, &cluster.namespace("terraform"), large_crd("larger.demo.test"));
+    let stored = cluster.get("CustomResourceDefinition", "gadgets.larger.demo.test");
+    assert!(stored["metadata"]["annotations"].is_null());
+    assert_no_early_retry(&relay.requests());
 }

@@ -3,41 +3,33 @@
 use serde_json::{Value, json};
 
 use super::{Project, Tool, manifest, unwrapped};
-use crate::rig::{Action, Cluster, Relay, Verdict, Webhook, objects, unique};
+use crate::rig::{Cluster, Relay, Verdict, Webhook, eventually, objects, unique};
+
+/// The first stays served, the second ends in the run that leaves it, and the third before that run.
+const OLD_VERSIONS: [&str; 3] = ["v1beta1", "v1beta2", "v1beta3"];
 
 #[test]
 fn a_definition_and_its_instance_take_one_run_and_a_new_api_version_is_an_update() {
     let cluster = Cluster::shared();
     let (space, group) = (cluster.namespace("versions"), format!("{}.test", unique("versions")));
     let relay = Relay::new(&cluster);
-    let mut count = 0;
-    relay.intercept(move |_| {
-        count += 1;
-        if count == 10 {
-            Action::error(429, "TooManyRequests", "busy").with_header("retry-after", "1")
-        } else {
-            Action::Pass
-        }
-    });
     let project = Project::new(Tool::Terraform, &relay);
-    let configuration = |served: &[&str], version: &str, scaler: &str, target: Value| {
+    let configuration = |is_first: bool, scaler: &str, target: Value| {
         let mut scaler = json!({"apiVersion": scaler, "kind": "HorizontalPodAutoscaler", "metadata": {"name": "it"}, "spec": target});
         scaler["spec"]["maxReplicas"] = 3.into();
         scaler["spec"]["scaleTargetRef"] = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
-        let mut crd = objects::gadget_crd(&group, &["v1", "v1beta1"]);
-        crd["spec"]["versions"][1]["served"] = served.contains(&"v1beta1").into();
-        let gadget = objects::gadget(&format!("{group}/{version}"), "toy", json!({"size": 1}));
-        manifest("crd", &space, crd, "")
-            + &manifest("gadget", &space, gadget, "depends_on = [kubernetes_manifest.crd]")
-            + &manifest("scaler", &space, scaler, "")
+        let mut crd = objects::gadget_crd(&group, &[&["v1"][..], &OLD_VERSIONS].concat());
+        crd["spec"]["versions"][2]["served"] = is_first.into();
+        crd["spec"]["versions"][3]["served"] = is_first.into();
+        let gadget = |name| {
+            let version = format!("{group}/{}", if is_first { name } else { "v1" });
+            let gadget = objects::gadget(&version, name, json!({"size": 1}));
+            manifest(name, &space, gadget, "depends_on = [kubernetes_manifest.crd]")
+        };
+        manifest("crd", &space, crd, "") + &OLD_VERSIONS.map(gadget).concat() + &manifest("scaler", &space, scaler, "")
     };
-    project.write(configuration(
-        &["v1beta1"],
-        "v1beta1",
-        "autoscaling/v1",
-        json!({"targetCPUUtilizationPercentage": 60}),
-    ));
-    project.apply().success().says("3 added");
+    project.write(configuration(true, "autoscaling/v1", json!({"targetCPUUtilizationPercentage": 60})));
+    project.apply().success().says("5 added");
     for request in relay.requests() {
         let is_narrow = request.is_watch() || request.parameter("limit") == Some("1");
         let is_related = ["/autoscaling/", "/apiextensions."].iter().any(|group| request.path().contains(group));
@@ -46,17 +38,30 @@ fn a_definition_and_its_instance_take_one_run_and_a_new_api_version_is_an_update
     }
 
     let metrics = json!([{"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 70}}}]);
-    let mark = cluster.mark();
-    project.write(configuration(&[], "v1", "autoscaling/v2", json!({"metrics": metrics})));
-    project.apply().success().says("0 added, 3 changed, 0 destroyed");
+    let uids = || {
+        let objects = [space.list(&format!("{group}/v1/Gadget")), space.list("autoscaling/v2/HorizontalPodAutoscaler")];
+        objects.concat().iter().map(|it| it["metadata"]["uid"].clone()).collect::<Vec<_>>()
+    };
+    let mut spec = cluster.get("CustomResourceDefinition", &format!("gadgets.{group}"))["spec"].take();
+    spec["versions"][3]["served"] = false.into();
+    cluster.patch_as("kubectl-edit", "CustomResourceDefinition", &format!("gadgets.{group}"), json!({"spec": spec}));
+    eventually("the version to end", || cluster.request("GET", &format!("/apis/{group}/v1beta3"), None).status == 404);
+    let (before, mark) = (uids(), cluster.mark());
+    project.write(configuration(false, "autoscaling/v2", json!({"metrics": metrics})));
+    project.apply().success().says("0 added, 5 changed, 0 destroyed");
+    assert_eq!((before.len(), uids()), (4, before));
     let writes = cluster.writes_since(mark);
     assert!(
-        writes.iter().all(|it| it.verb == "patch" && !it.uri.contains("v1beta1") && !it.uri.contains("autoscaling/v1")),
+        writes
+            .iter()
+            .all(|it| it.verb == "patch" && !it.uri.contains(".test/v1beta") && !it.uri.contains("autoscaling/v1")),
         "{writes:?}"
     );
     let path = format!("/apis/autoscaling/v2/namespaces/{space}/horizontalpodautoscalers/it");
     assert_eq!(cluster.request("GET", &path, None).success()["spec"]["metrics"], metrics);
-    project.plans_nothing();
+    let mark = cluster.mark();
+    project.apply().success().says("No changes");
+    assert!(cluster.writes_since(mark).is_empty());
 }
 
 #[test]
@@ -70,6 +75,8 @@ fn late_values_reach_their_consumers_in_one_run() {
         "one": "${data.kubernetes_resource.late.object.data.value}",
         "many": "${length(data.kubernetes_resources.late.objects)}",
     });
+    let mut gate = objects::service("gate", "LoadBalancer");
+    gate["metadata"]["annotations"] = json!({"sim/held": "true"});
     let source = "api_version = \"v1\"\n kind = \"ConfigMap\"\n depends_on = [kubernetes_manifest.gate]";
     project.write(format!(
         r#"locals {{ key = "demo.test/pool" }}
@@ -88,13 +95,14 @@ fn late_values_reach_their_consumers_in_one_run() {
           label_selector = "late"
           wait {{ min_objects = 2 }}
         }}"#,
-        manifest("gate", &space, objects::service("gate", "LoadBalancer"), wait),
+        manifest("gate", &space, gate, wait),
         manifest("user", &space, objects::config_map("user", data), ""),
     ));
     let mark = cluster.mark();
     let mut run = project.start(&["apply", "-auto-approve"]);
     run.wait_until("the Service", |_| space.exists("Service", "gate"));
     space.annotate("Service", "gate", "demo.test/pool", "pool-7");
+    space.patch("Service", "gate/status", json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}}}));
     run.wait_until("a look for the object", |_| cluster.requests_since(mark).iter().any(|it| it.name == "late-1"));
     for name in ["late-1", "late-2"] {
         space.create(
@@ -103,19 +111,42 @@ fn late_values_reach_their_consumers_in_one_run() {
     }
     space.patch("ConfigMap", "late-1", json!({"data": {"value": "here"}}));
     run.wait().success();
-    let address = &space.get("Service", "gate")["status"]["loadBalancer"]["ingress"][0]["ip"];
     assert_eq!(
         space.get("ConfigMap", "user")["data"],
-        json!({"pool": "pool-7", "address": address, "one": "here", "many": "2"})
+        json!({"pool": "pool-7", "address": "192.0.2.7", "one": "here", "many": "2"})
     );
     project.plans_nothing();
+
+    let (reader, mark) = (Project::new(Tool::Terraform, &cluster), cluster.mark());
+    let metadata = format!("metadata {{\n name = \"gate\"\n namespace = \"{space}\"\n }}");
+    reader.write(format!(
+        r#"data "kubernetes_resource" "gate" {{
+          api_version = "v1"
+          kind = "Service"
+          {metadata}
+        }}
+        data "kubernetes_service_v1" "gate" {{
+          {metadata}
+        }}
+        locals {{
+          any = data.kubernetes_resource.gate.object
+          typed = data.kubernetes_service_v1.gate
+        }}
+        output "seen" {{ value = [
+          [local.any.metadata.annotations["demo.test/pool"], local.any.spec.type, local.any.status.loadBalancer.ingress[0].ip],
+          [local.typed.metadata[0].annotations["demo.test/pool"], local.typed.spec[0].type, local.typed.status[0].load_balancer[0].ingress[0].ip],
+        ] }}"#
+    ));
+    reader.apply().success();
+    assert_eq!(reader.output("seen"), json!(vec![["pool-7", "LoadBalancer", "192.0.2.7"]; 2]));
+    reader.destroy().success();
+    assert!(cluster.writes_since(mark).is_empty());
 }
 
 #[test]
-fn a_wait_outlives_its_watch_and_a_failed_rollout_stays_failed() {
+fn a_failed_rollout_stays_failed_and_says_why() {
     let cluster = Cluster::shared();
-    let (space, relay) = (cluster.namespace("rollout"), Relay::new(&cluster));
-    let project = Project::new(Tool::Terraform, &relay);
+    let (space, project) = (cluster.namespace("rollout"), Project::new(Tool::Terraform, &cluster));
     let deploy = |image: &str, timeout: &str| {
         let mut kiosk = objects::deployment("kiosk", image, 2);
         kiosk["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"limits": {"cpu": "0.5"}});
@@ -126,14 +157,7 @@ fn a_wait_outlives_its_watch_and_a_failed_rollout_stays_failed() {
             &format!("wait {{ rollout = true }}\ntimeouts {{ update = \"{timeout}\" }}"),
         ))
     };
-    let mut run = deploy("sim/held", "1m").start(&["apply", "-auto-approve"]);
-    run.wait_until("a watch", |_| {
-        relay.requests().iter().any(|it| it.is_watch() && it.path().ends_with("/deployments"))
-    });
-    relay.cut_watches();
-    assert!(run.is_running());
-    space.release_pods();
-    run.wait().success();
+    deploy("sim/ok:1", "1m").apply().success();
     let uid = space.uid("Deployment", "kiosk");
     project.plans_nothing();
 
@@ -141,9 +165,15 @@ fn a_wait_outlives_its_watch_and_a_failed_rollout_stays_failed() {
     let crashed = || space.list("Pod").iter().any(|pod| pod["status"].to_string().contains("CrashLoopBackOff"));
     run.wait_until("the crash", |_| crashed());
     run.interrupt();
-    unwrapped(run.wait()).failure();
+    unwrapped(run.wait()).failure().says("Interrupted").says(&format!("{space}/kiosk: "));
     project.plan().exits_with(2);
-    deploy("sim/crash", "3s").apply().failure().says("kiosk-").says("CrashLoopBackOff").says("7");
+    deploy("sim/crash", "3s")
+        .apply()
+        .failure()
+        .says("kiosk-")
+        .says("CrashLoopBackOff")
+        .says("code 7")
+        .says("bad setting");
     project.plan().exits_with(2);
     deploy("sim/ok:2", "5m").apply().success();
     let kiosk = space.get("Deployment", "kiosk");
@@ -190,9 +220,7 @@ fn a_late_webhook_is_waited_for_and_its_denial_shows_no_secret() {
     let (space, mut webhook) = (cluster.namespace("hooked"), Webhook::reserve());
     cluster.create(webhook.configuration("Validating", &space.name, "secrets"));
     let secret = |name: &str, value: &str| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"k": value}});
-    crate::rig::eventually("the webhook to be heeded", || {
-        space.try_create(secret(&unique("probe"), "")).into_result().is_err()
-    });
+    eventually("the webhook to be heeded", || space.try_create(secret(&unique("probe"), "")).into_result().is_err());
     let project = Project::new(Tool::Terraform, &cluster);
     let deploy = |value: &str| {
         project.write_file("value.tf", format!("variable \"it\" {{\n sensitive = true\n default = \"{value}\"\n}}"));

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{Project, Tool, manifest};
-use crate::rig::{Action, Cluster, Relay, objects};
+use crate::rig::{Action, Cluster, Relay, objects, unique};
 
 /// All that we add to upstream's schema, by the last part of its path.
 const ADDITIONS: [&str; 5] =
@@ -69,7 +69,7 @@ fn every_schema_is_upstreams_with_the_listed_additions() {
 fn unknown_settings_plan_without_a_cluster_and_unusable_ones_fail_by_name() {
     let cluster = Cluster::shared();
     let (space, relay) = (cluster.namespace("settings"), Relay::new(&cluster));
-    let project = Project::without_cluster(Tool::Terraform);
+    let mut project = Project::without_cluster(Tool::Terraform);
     project.use_cluster(&relay);
     let map = manifest("map", &space, objects::config_map("dials", json!({"a": "1"})), "");
     let authority = BASE64_STANDARD.decode(relay.kubeconfig().cluster["certificate-authority-data"].as_str().unwrap());
@@ -90,7 +90,7 @@ fn unknown_settings_plan_without_a_cluster_and_unusable_ones_fail_by_name() {
     project.tool(&["apply", "saved"]).success();
     assert_eq!(space.get("ConfigMap", "dials")["data"]["a"], "1");
 
-    // `KUBECONFIG` names the working cluster all along.
+    // `KUBECONFIG` names the working cluster all along, and so does the variable that `config_path` overrides.
     let (resources, asked) = (project.state()["resources"].take(), relay.requests().len());
     project.write_file("malformed", "clusters: {[");
     project.write_file("empty", "");
@@ -99,8 +99,12 @@ fn unknown_settings_plan_without_a_cluster_and_unusable_ones_fail_by_name() {
         (r#"config_path = "empty""#, "`config_path`: it is empty"),
         (r#"host = """#, "they name no cluster"),
     ] {
+        let ambient = if setting.starts_with("config_path") { project.kubeconfig_path() } else { "".into() };
+        project.set_env("KUBE_CONFIG_PATH", ambient);
         project.write(format!("provider \"kubernetes\" {{ {setting} }}\n{map}"));
-        project.destroy().failure().says(cause).never_says("localhost");
+        for command in [&["apply"][..], &["apply", "-refresh-only"], &["destroy"]] {
+            project.tool(&[command, &["-auto-approve"]].concat()).failure().says(cause).never_says("localhost");
+        }
     }
     assert_eq!((project.state()["resources"].take(), relay.requests().len()), (resources, asked));
 }
@@ -181,21 +185,27 @@ metadata: {name: five}
 spec:
   flags: [yes, off, n, 'yes', !!str on, tRuE]
   numbers: [0640, 0o640, 089, 0x1F, 1_000, 1e3, 1.10, 9007199254740993]
-  texts: [=, =~, '12:30', 2031-04-05, ~]
+  texts: [=, =~, 12:30, 2031-04-05, ~]
   on: &base {a: 1}
   8080: {a: 2, <<: *base}
-  after: {<<: *base, a: 2}
+  after: &other {<<: *base, a: 2}
+  both: {<<: [*base, *other]}
+  twice: {a: 1, a: 2}
 ---
 ";
 
-#[test]
-fn the_functions_read_yaml_as_kubectl_does_and_write_it_back() {
-    let spec = json!({
+fn free_form_spec() -> Value {
+    json!({
         "flags": [true, false, false, "yes", "on", "tRuE"],
         "numbers": [416, 416, 89, 31, 1000, 1000, 1.1, 9_007_199_254_740_993_u64],
         "texts": ["=", "=~", "12:30", "2031-04-05", null],
-        "true": {"a": 1}, "8080": {"a": 1}, "after": {"a": 2},
-    });
+        "true": {"a": 1}, "8080": {"a": 1}, "after": {"a": 2}, "both": {"a": 1}, "twice": {"a": 2},
+    })
+}
+
+#[test]
+fn the_functions_read_yaml_as_kubectl_does_and_write_it_back() {
+    let spec = free_form_spec();
     for (tool, text) in
         [(Tool::Terraform, STREAM.to_owned()), (Tool::Tofu, format!("\u{feff}{}", STREAM.replace('\n', "\r\n")))]
     {
@@ -216,4 +226,42 @@ fn the_functions_read_yaml_as_kubectl_does_and_write_it_back() {
         project.write(r#"output "one" { value = provider::kubernetes::manifest_decode(file("all.yaml")) }"#);
         project.plan().exits_with(1).says("it holds 5 objects");
     }
+}
+
+#[test]
+fn decoded_yaml_reaches_the_cluster_and_kubectl_unchanged_however_it_was_saved() {
+    let cluster = Cluster::shared();
+    let (space, group) = (cluster.namespace("yaml"), format!("{}.test", unique("yaml")));
+    let mut crd = objects::gadget_crd(&group, &["v1"]);
+    crd["spec"]["names"]["kind"] = "AllowList".into();
+    cluster.install_crd(crd);
+    let (project, text) = (Project::new(Tool::Terraform, &cluster), STREAM.replace("demo.test", &group));
+    let read_with = |expression: &str| {
+        project.write(format!(
+            r#"locals {{ all = provider::kubernetes::manifest_decode_multi({expression}) }}
+            resource "kubernetes_manifest" "all" {{
+              for_each = {{ for it in local.all : it.metadata.name => it }}
+              manifest = merge(each.value, {{ metadata = {{ name = each.key, namespace = "{space}" }} }})
+            }}
+            output "text" {{ value = provider::kubernetes::manifest_encode(local.all[4]) }}"#
+        ))
+    };
+    project.write_file("all.yaml", &text);
+    read_with(r#"file("all.yaml")"#).apply().success().says("5 added");
+    assert_eq!(space.get("ConfigMap", "two")["data"]["text"], "above\n---\nbelow\n");
+    let stored = cluster.request("GET", &format!("/apis/{group}/v1/namespaces/{space}/gadgets/five"), None).success();
+    let mut expected = free_form_spec();
+    // As upstream, so that `condition ? item : null` leaves an item out.
+    expected["texts"].as_array_mut().unwrap().retain(|item| !item.is_null());
+    assert_eq!(stored["spec"], expected);
+    let encoded = project.output("text");
+    let read_back =
+        cluster.kubectl_with_input(["label", "--local", "-f", "-", "-o", "json", "a=b"], encoded.as_str().unwrap());
+    assert_eq!(read_back.success().json()["spec"], free_form_spec());
+
+    let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    project.write_file("all.yaml", &windows);
+    project.plans_nothing();
+    project.write_file("all.yaml", windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    read_with(r#"textdecodebase64(filebase64("all.yaml"), "UTF-16")"#).plans_nothing();
 }

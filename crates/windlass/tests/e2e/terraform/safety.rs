@@ -13,24 +13,53 @@ fn another_cluster_is_refused_until_the_user_switches() {
     let theirs = south.within(&space.name);
     theirs.create(objects::config_map("dials", json!({"of": "south"})));
     let mut project = Project::new(Tool::Terraform, &north);
-    project.write(manifest("map", &space, objects::config_map("dials", json!({"of": "north"})), "")).apply().success();
+    let typed = format!(
+        "resource \"kubernetes_secret_v1\" \"key\" {{\n metadata {{\n name = \"key\"\n namespace = \"{space}\"\n }}\n}}"
+    );
+    let map = manifest("map", &space, objects::config_map("dials", json!({"of": "north"})), "");
+    project.write(map + &typed).apply().success();
     let resources = project.state()["resources"].take();
 
-    let limited =
-        south.with_rules_in(&space.name, json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}]));
-    for (user, command) in [(&south, "apply"), (&limited, "destroy")] {
+    let rules = json!([{"apiGroups": [""], "resources": ["configmaps", "secrets"], "verbs": ["*"]}]);
+    for user in [&south, &south.with_rules_in(&space.name, rules)] {
         let mark = user.mark();
         project.use_cluster(user);
-        let refused = project.tool(&[command, "-auto-approve"]).failure().says("WINDLASS_SWITCH_CLUSTER");
-        refused.says(north.kubeconfig().server()).says(south.kubeconfig().server());
-        project.tool(&["destroy", "-auto-approve", "-refresh=false"]).failure().says("Wrong cluster");
+        for command in [&["apply"][..], &["apply", "-refresh-only"], &["destroy"], &["destroy", "-refresh=false"]] {
+            let refused =
+                project.tool(&[command, &["-auto-approve"]].concat()).failure().says("WINDLASS_SWITCH_CLUSTER");
+            let refused = refused.says(north.kubeconfig().server()).says(south.kubeconfig().server());
+            assert_eq!(refused.stderr.matches("Wrong cluster").count(), 2, "{refused}");
+        }
         assert!(user.writes_since(mark).is_empty());
         assert_eq!(project.state()["resources"], resources);
     }
 
+    // State from upstream records no cluster, and another workspace has made the same names here.
+    let (ours, mark) = (project.read_file("terraform.tfstate"), south.mark());
+    let mut upstreams = project.state();
+    upstreams["resources"].as_array_mut().unwrap().retain(|it| it["name"] == "key");
+    upstreams["resources"][0]["instances"][0].as_object_mut().unwrap().remove("private");
+    project.write_file("terraform.tfstate", upstreams.to_string());
+    project.use_cluster(&south);
+    let key = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "type": "Opaque"});
+    theirs.apply("terraform-windlass", key);
+    project.destroy().failure().says("Wrong cluster").says("has another UID");
+    assert!(south.writes_since(mark).iter().all(|it| it.verb != "delete"));
+    project.write_file("terraform.tfstate", &ours);
+
+    // Terraform forgets all that we noted of a tainted instance.
+    project.use_cluster(&north);
+    project.tool(&["taint", "kubernetes_manifest.map"]).success();
+    project.tool(&["plan", "-out=saved"]).success();
+    project.use_cluster(&south);
+    project.tool(&["apply", "saved"]).failure().says("Wrong cluster");
+    assert_eq!(theirs.get("ConfigMap", "dials")["data"]["of"], "south");
+    project.write_file("terraform.tfstate", &ours);
+
+    theirs.delete("Secret", "key");
     theirs.delete("ConfigMap", "dials");
     project.set_env("WINDLASS_SWITCH_CLUSTER", "true");
-    project.apply().success().says("1 added");
+    project.apply().success().says("2 added");
     assert!(theirs.exists("ConfigMap", "dials") && space.exists("ConfigMap", "dials"));
 }
 
@@ -83,6 +112,7 @@ fn adoption_is_explicit_and_then_complete_and_a_stuck_delete_keeps_its_entry() {
     let id = format!("apiVersion=v1,kind=ConfigMap,name=harbour,namespace={space}");
     let declared = manifest("it", &space, both, "");
     project.write(&declared).apply().failure().says("already exists").says(&id);
+    project.destroy().success().says("0 destroyed");
 
     project.write(format!("{declared}import {{\n to = kubernetes_manifest.it\n id = \"{id}\"\n}}"));
     project.apply().success().says("1 imported");
@@ -95,7 +125,7 @@ fn adoption_is_explicit_and_then_complete_and_a_stuck_delete_keeps_its_entry() {
     project.destroy().failure().says("harbour").says("demo.test/hold");
     assert_eq!(project.state()["resources"][0]["name"], "it");
     space.patch("ConfigMap", "harbour", json!({"metadata": {"finalizers": null}}));
-    space.create(harbour(json!({"someone": "else's"})));
+    space.apply("Terraform", harbour(json!({"another": "workspace's"})));
     project.tool(&["destroy", "-auto-approve", "-refresh=false"]).success().says("replaced outside Terraform");
     assert!(space.exists("ConfigMap", "harbour"));
 }
@@ -104,24 +134,35 @@ fn adoption_is_explicit_and_then_complete_and_a_stuck_delete_keeps_its_entry() {
 fn a_plan_writes_nothing_and_needs_no_right_to() {
     let cluster = Cluster::shared();
     let (space, project) = (cluster.namespace("plans"), Project::new(Tool::Terraform, &cluster));
+    let group = format!("{}.test", unique("plans"));
     let configuration = |value: &str| {
-        let map = |name| manifest(name, &space, objects::config_map(name, json!({"k": value})), "");
-        map("one") + &map("two") + &manifest("job", &space, objects::job("job", &format!("sim/ok:{value}")), "")
+        let mut crd = objects::gadget_crd(&group, &["v1"]);
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = value.into();
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}, "stringData": {"k": value}});
+        let mut sealed = objects::config_map("sealed", json!({"k": value}));
+        sealed["immutable"] = true.into();
+        let job = objects::job("job", &format!("sim/ok:{value}"));
+        let objects = [("crd", crd), ("key", secret), ("sealed", sealed), ("job", job)];
+        objects.map(|(name, object)| manifest(name, &space, object, "")).concat()
     };
     project.write(configuration("1")).apply().success();
     let (state, mark) = (project.read_file("terraform.tfstate"), cluster.mark());
-    project.write(configuration("2")).plan().exits_with(2).says("1 to add, 2 to change, 1 to destroy");
+    let operations = "2 to add, 2 to change, 2 to destroy";
+    project.write(configuration("2")).plan().exits_with(2).says(operations);
     assert!(cluster.writes_since(mark).is_empty());
 
-    project.use_cluster(
-        &cluster.with_rules(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}])),
-    );
-    let planned = project.plan().exits_with(2).says("Server validation was skipped").says("3 to change");
-    assert_eq!(planned.text().matches("validation was skipped").count(), 1);
+    let reader =
+        cluster.with_rules(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]));
+    let mark = reader.mark();
+    project.use_cluster(&reader);
+    let planned = project.tool(&["plan", "-out=saved"]).success().says(operations);
+    assert_eq!(planned.text().matches("Server validation was skipped").count(), 1);
+    assert!(reader.writes_since(mark).is_empty());
     assert_eq!(project.read_file("terraform.tfstate"), state);
 
     project.use_cluster(&cluster);
-    project.apply().success().says("1 added, 2 changed, 1 destroyed");
+    project.tool(&["apply", "saved"]).success().says("2 added, 2 changed, 2 destroyed");
     let mut misspelt = objects::deployment("web", "sim/ok", 1);
     misspelt["spec"]["replicaz"] = 1.into();
     project.write(manifest("web", &space, misspelt, "")).plan().exits_with(1).says("unknown field: spec.replicaz");

@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod neg;
+mod state;
 mod switching;
 
 use super::{Project, Tool};

@@ -44,6 +44,8 @@ fn a_failed_rollout_fails_again_until_it_is_mended() {
     project.apply().failure().says("Wait failed");
     let is_stuck = |pod: &serde_json::Value| pod["status"].to_string().contains("ImagePullBackOff");
     eventually("a pod that cannot pull", || namespace.list("Pod").iter().any(is_stuck));
+    set(&mut project, "patience", "3s");
+    project.apply().failure().says("Wait failed").says("kiosk-").says("ImagePullBackOff");
     project.apply().failure().says("1 to change").says("Wait failed");
 
     set(&mut project, "image", "sim/ok:2");
@@ -72,7 +74,13 @@ fn drift_is_shown_and_undone_but_what_others_attach_is_left() {
     for edit in [["image", "main=sim/ok:9"], ["env", "DEBUG=1"]] {
         cluster.kubectl(["-n", &namespace.name, "set", edit[0], "deployment/kiosk", edit[1]]).success();
     }
-    project.apply().success().says(r#""sim/ok:9" -> "sim/ok:1""#).says("DEBUG").says("1 changed");
+    project
+        .apply()
+        .success()
+        .says(r#""sim/ok:9" -> "sim/ok:1""#)
+        .says("DEBUG")
+        .says("1 changed")
+        .never_says("overrules");
     let deployment = namespace.get("Deployment", "kiosk");
     let template = &deployment["spec"]["template"];
     let container = &template["spec"]["containers"][0];
@@ -85,6 +93,15 @@ fn drift_is_shown_and_undone_but_what_others_attach_is_left() {
     }
     let state = project.state();
     assert_eq!(state["resources"][0]["instances"][0]["attributes"]["live_annotations"]["shop.test/seen"], "1");
+
+    let declared = KIOSK.replace("NAMESPACE", &namespace.name);
+    let replicas = || namespace.get("Deployment", "kiosk")["spec"]["replicas"].take();
+    set(&mut project, "image", "sim/ok:2");
+    project.write(declared.replace("replicas = 2", "")).apply().success().says("1 changed").never_says("overrules");
+    assert_eq!(replicas(), 3);
+    namespace.patch_as("scaler", "Deployment", "kiosk/scale", json!({"spec": {"replicas": 5}}));
+    project.write(declared).apply().success().says("spec.replicas is owned by \"scaler\"").says("ignore_changes");
+    assert_eq!(replicas(), 2);
 }
 
 #[test]
@@ -108,6 +125,7 @@ fn adoption_is_explicit_and_then_complete() {
     let project = project_in(Tool::Terraform, &namespace, configuration);
     let id = format!("{}/harbour", namespace.name);
     project.apply().failure().says("already exists").says(&id);
+    project.destroy().success().says("0 destroyed");
     project.write_file("import.tf", format!("import {{\n to = kubernetes_config_map_v1.harbour\n id = {id:?}\n}}"));
     project.apply().success().says("1 imported, 0 added, 0 changed");
 

@@ -1,9 +1,11 @@
 //! Values that a controller writes to an annotation later.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{Project, Tool, project_in, set};
-use crate::rig::{Cluster, Namespace};
+use crate::rig::{Cluster, Namespace, consistently};
 
 const EXAMPLE: &str = include_str!("../../../../../../examples/terraform-neg/main.tf");
 const STATUS: &str = "cloud.google.com/neg-status";
@@ -71,7 +73,13 @@ fn a_data_source_waits_for_the_group_that_an_ingress_brings() {
             annotations = { "cloud.google.com/neg" = jsonencode({ ingress = true }) }
           }
           spec {
-            port { port = 80 }
+            dynamic "port" {
+              for_each = { web = 80, older = 81 }
+              content {
+                name = port.key
+                port = port.value
+              }
+            }
           }
         }
         resource "kubernetes_ingress_v1" "shop" {
@@ -102,7 +110,9 @@ fn a_data_source_waits_for_the_group_that_an_ingress_brings() {
     let mut applying = project.start(&["apply", "-auto-approve"]);
     applying.wait_for_output("data.kubernetes_service_v1.shop: Reading...");
     assert!(namespace.exists("Ingress", "shop"));
-    answer(&namespace, json!({"80": "late"}));
+    answer(&namespace, json!({"81": "early"}));
+    consistently(Duration::from_secs(1), "the read waits", || !applying.output().text().contains("Read complete"));
+    answer(&namespace, json!({"80": "late", "81": "early"}));
     applying.wait().success();
     assert_eq!(project.output("group"), "late");
     project.plans_nothing();
