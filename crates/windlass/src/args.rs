@@ -9,7 +9,7 @@ use windlass_engine::{Selection, UrnPattern};
 use crate::automation::AutomationArgs;
 use crate::chart_values::ChartValues;
 use crate::commands::{
-    about, cancel, config, deploy, import, install, login, plugin, render, sandbox, stack, state, terraform,
+    about, cancel, config, deploy, drift, import, install, login, plugin, render, sandbox, stack, state, terraform,
 };
 use crate::env_vars;
 use crate::stack_config::ConfigArgs;
@@ -34,12 +34,14 @@ pub struct Cli {
 pub enum Command {
     /// Show what an update would change
     #[command(alias = "pre")]
-    Preview(deploy::PreviewArgs),
+    Preview(deploy::PreviewCommand),
     /// Create, update and delete resources to match the program
     #[command(visible_alias = "update")]
     Up(deploy::UpArgs),
     /// Bring the state in line with the cluster
     Refresh(deploy::RefreshArgs),
+    /// Report what was changed outside the stack, by whom and when; exit with code 7 if anything was
+    Drift(drift::Args),
     /// Delete all of a stack's resources
     #[command(aliases = ["down", "dn"])]
     Destroy(deploy::DestroyArgs),

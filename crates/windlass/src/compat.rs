@@ -79,7 +79,7 @@ const COMMANDS: &[(&str, &str)] = &[
         "api completion console convert convert-trace deployment do env events gen-completion gen-markdown \
          generate-cli-spec insights logs neo new org package policy project replay-events schema template view-trace watch",
     ),
-    ("stack", "drift get graph schedule webhook"),
+    ("stack", "drift get schedule webhook"),
     ("state", "edit get move mv repair taint untaint upgrade"),
     ("stack history", "events"),
     ("config", "env"),

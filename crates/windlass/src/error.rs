@@ -32,6 +32,8 @@ pub enum Error {
     NoStack { stack: String, hint: String },
     #[error("no changes were expected but changes {0}")]
     UnexpectedChanges(&'static str),
+    #[error("the stack has drifted")]
+    Drifted,
     /// The display has told the errors themselves. If the run `is_recorded`, the state has the steps that it finished.
     #[error("{noun} failed after {}{}", display::duration(*elapsed), culprit(*verdict))]
     RunFailed { noun: &'static str, verdict: Verdict, elapsed: Duration, is_recorded: bool },
@@ -76,7 +78,7 @@ impl Error {
         match self {
             Self::Usage(_) => EXIT_USAGE,
             Self::NoStackSelected | Self::NoStack { .. } | Self::State(StateError::NotFound(_)) => EXIT_NO_STACK,
-            Self::UnexpectedChanges(_) => EXIT_CHANGES,
+            Self::UnexpectedChanges(_) | Self::Drifted => EXIT_CHANGES,
             Self::Cancelled(_) => EXIT_CANCELLED,
             _ => EXIT_FAILED,
         }

@@ -61,6 +61,7 @@ fn run() -> Result<(), Error> {
         Command::Preview(args) => block_on(commands::deploy::preview(args, &console)),
         Command::Up(args) => block_on(commands::deploy::up(args, &console)),
         Command::Refresh(args) => block_on(commands::deploy::refresh(args, &console)),
+        Command::Drift(args) => block_on(commands::drift::run(args, &console)),
         Command::Destroy(args) => block_on(commands::deploy::destroy(args, &console)),
         Command::Render(args) => block_on(commands::render::run(args, &console)),
         Command::Import(args) => block_on(commands::import::run(args, &console)),

@@ -16,7 +16,7 @@ use windlass_state::{Backend, Ending, Error as StateError, Keyring, StackName, S
 
 use crate::args::{Approval, RunArgs};
 use crate::commands::stack::migrate;
-use crate::display::{self, ColorChoice, Display, Kind};
+use crate::display::{self, ColorChoice, Display, Format, Kind};
 use crate::error::Error;
 use crate::interrupt;
 use crate::providers::Providers;
@@ -50,6 +50,7 @@ impl Stages {
 pub struct Runner<'a> {
     pub stack: StackName,
     pub state: State,
+    pub format: Format,
     pub refresh: bool,
     pub expect_no_changes: bool,
     /// The program is known to hold a secret, even without a preview.
@@ -116,6 +117,7 @@ impl<'a> Runner<'a> {
             expect_no_changes,
             has_secrets,
             redirect,
+            format: Format::Text,
             companion: None,
             other_stacks: None,
             surroundings: Surroundings::default(),
@@ -263,7 +265,8 @@ impl<'a> Runner<'a> {
             },
             stack: Some(format!("{}/{}", self.stack.project(), self.stack.stack())),
             json: self.args.json,
-            all_on_stdout: self.args.automation.is_automated() && !self.args.json,
+            format: self.format,
+            all_on_stdout: self.args.automation.is_automated() && !self.args.json && self.format == Format::Text,
             diff: self.args.diff,
             show_sames: self.args.show_sames,
             show_secrets: self.args.show_secrets,

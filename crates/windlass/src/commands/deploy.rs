@@ -16,6 +16,7 @@ use windlass_state::{Backend, StackName};
 
 use super::sandbox;
 use crate::args::{Approval, RunArgs, Target};
+use crate::display::Format;
 use crate::error::Error;
 use crate::runner::{Runner, Stages, State};
 use crate::stack_config::Saving;
@@ -26,6 +27,15 @@ use crate::{display, env_vars, passphrase};
 
 /// The stack's name in a rehearsal when none is named or selected.
 const SANDBOX_STACK: &str = "sandbox";
+
+#[derive(Args)]
+pub struct PreviewCommand {
+    #[command(flatten)]
+    preview: PreviewArgs,
+    /// How to print the plan
+    #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
+    format: Format,
+}
 
 #[derive(Args)]
 pub struct PreviewArgs {
@@ -165,8 +175,14 @@ impl Source {
     }
 }
 
-pub async fn preview(args: PreviewArgs, console: &Console) -> Result<(), Error> {
-    update(&args, Stages::PreviewOnly, console).await
+pub async fn preview(PreviewCommand { preview, format }: PreviewCommand, console: &Console) -> Result<(), Error> {
+    if format != Format::Text && preview.run.json {
+        return Err(Error::Usage("only one of --json and --format may be set".to_owned()));
+    }
+    if format != Format::Text && preview.run.show_secrets {
+        return Err(Error::Usage("a plan to share never shows secrets, so --format takes no --show-secrets".into()));
+    }
+    update(&preview, Stages::PreviewOnly, format, console).await
 }
 
 pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
@@ -174,11 +190,11 @@ pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
     let stages = Stages::new(approval, false, console)?;
     match args.sandbox {
         Some(version) => rehearse(&args.preview, version, stages, console).await,
-        None => update(&args.preview, stages, console).await,
+        None => update(&args.preview, stages, Format::Text, console).await,
     }
 }
 
-async fn update(args: &PreviewArgs, stages: Stages, console: &Console) -> Result<(), Error> {
+async fn update(args: &PreviewArgs, stages: Stages, format: Format, console: &Console) -> Result<(), Error> {
     let workspace = Workspace::new(&args.run.target)?;
     let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
     let mut source = Source::for_run(&workspace, &stack, &args.run)?;
@@ -187,6 +203,7 @@ async fn update(args: &PreviewArgs, stages: Stages, console: &Console) -> Result
     runner.state.made_on_first_use = workspace.is_app();
     runner.refresh = args.refresh.is_wanted(&workspace, &runner.stack);
     runner.expect_no_changes = args.expect_no_changes;
+    runner.format = format;
     runner.has_secrets = source.has_secrets();
     runner.run(source.into_update(None), stages).await.map(drop)
 }

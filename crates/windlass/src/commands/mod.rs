@@ -2,6 +2,7 @@ pub mod about;
 pub mod cancel;
 pub mod config;
 pub mod deploy;
+pub mod drift;
 pub mod import;
 pub mod install;
 pub mod login;

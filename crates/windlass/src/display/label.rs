@@ -77,7 +77,7 @@ pub fn step(step: &Step, result: Option<&Resource>) -> String {
     format!("{} {}", kind(&step.urn), name(step, result))
 }
 
-fn object_name(resource: &Resource) -> Option<String> {
+pub fn object_name(resource: &Resource) -> Option<String> {
     let is_secret =
         |field| PropertyPath::of_keys(["metadata", field]).get(&resource.inputs).is_some_and(|v| v.is_secret());
     if is_secret("name") || is_secret("namespace") {

@@ -8,12 +8,14 @@ mod errors;
 mod event_log;
 #[cfg(test)]
 mod fixtures;
+mod graph;
 mod json;
 mod label;
 mod plan;
 mod print;
 mod running;
 mod session;
+mod share;
 mod style;
 mod summary;
 mod terminal;
@@ -23,9 +25,12 @@ mod yaml;
 use std::time::Duration;
 
 pub use anstream::ColorChoice;
+pub use drift::DriftReport;
+pub use graph::{Edge, Graph};
 pub use json::op_name;
 pub use print::{print_error, print_line, print_note, print_remark, print_warning};
 pub use session::{Display, Suspender};
+pub use share::Format;
 pub use style::{duration, printable};
 pub use terminal::exit;
 use windlass_engine::{Config, Event, Outcome, Stream};
@@ -61,6 +66,8 @@ pub struct Options {
     pub stack: Option<String>,
     /// One object for a preview of any kind, and otherwise an event per line.
     pub json: bool,
+    /// How a preview prints its plan, unless that is JSON.
+    pub format: Format,
     /// The Automation API passes only stdout to `onOutput`, and looks there for why a program failed.
     pub all_on_stdout: bool,
     pub diff: bool,

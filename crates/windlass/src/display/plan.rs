@@ -1,5 +1,8 @@
 //! The plan that a preview prints, and the details under each step.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use windlass_model::{Change, Op, PropertyPath, Reason, ReplaceOrder, Role, Segment, Step};
 
 use super::diff::DiffWriter;
@@ -19,6 +22,19 @@ pub struct Row<'a> {
     pub kind: String,
     pub name: String,
     pub is_destructive: bool,
+}
+
+pub fn is_listed(step: &Step, options: &Options) -> bool {
+    let unchanged = step.op == Op::Same && step.moved_from().is_none();
+    !step.urn.is_default_provider() && (!unchanged || options.show_sames)
+}
+
+/// A replacement's line covers its delete. One that an earlier run left undone is a step of its own.
+pub fn drop_covered_deletes(steps: &mut Vec<Arc<Step>>) {
+    let replacements = steps.iter().filter(|step| matches!(step.op, Op::Replace(_)));
+    let replaced: HashSet<_> =
+        replacements.flat_map(|step| step.moved_from().into_iter().chain([&step.urn])).cloned().collect();
+    steps.retain(|step| step.op != Op::DeleteReplaced || !replaced.contains(&step.urn));
 }
 
 /// Sorted, so that the same plan prints the same whatever order its steps finished in.

@@ -8,6 +8,7 @@ use windlass_engine::{Event, Outcome, Reporter};
 
 use super::event_log::Logged;
 use super::json::{Digest, EventLines};
+use super::share::Document;
 use super::terminal::Terminal;
 use super::text::Text;
 use super::{Options, Output, Renderer};
@@ -112,7 +113,10 @@ impl Session {
         let mut renderer: Box<dyn Renderer> = match (options.json, options.kind.is_preview()) {
             (true, true) => Box::new(Digest::new(options.clone())),
             (true, false) => Box::new(event_lines()),
-            (false, _) => Box::new(Text::new(options.clone(), terminal.is_live())),
+            (false, _) => match Document::new(&options, terminal.is_live()) {
+                Some(document) => Box::new(document),
+                None => Box::new(Text::new(options.clone(), terminal.is_live())),
+            },
         };
         if let Some(log) = log {
             renderer = Box::new(Logged { shown: renderer, events: event_lines(), log });

@@ -77,6 +77,11 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
+/// `1 step`, `2 steps`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// The first few of `items`, and how many more there are.
 pub fn some_of(items: impl ExactSizeIterator<Item = String>, limit: usize) -> String {
     let more = items.len().saturating_sub(limit);

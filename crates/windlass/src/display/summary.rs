@@ -1,10 +1,11 @@
 //! The end of a run: outputs, counts and the verdict.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use windlass_engine::{Outcome, Verdict};
-use windlass_model::{Map, Op, Value, diff};
+use windlass_model::{Map, Op, Step, Value, diff};
 
 use super::diff::{DiffWriter, Differ, Line};
 use super::label::Verb;
@@ -53,7 +54,10 @@ pub fn output_lines(outcome: &Outcome, options: &Options) -> Vec<Line> {
     differ.lines
 }
 
-pub fn counts(counts: &BTreeMap<Op, usize>, verdict: Verdict, kind: Kind) -> String {
+/// `steps` are those that the plan lists, among which may be deletes that an earlier run left undone.
+pub fn counts(outcome: &Outcome, steps: &[Arc<Step>], kind: Kind) -> String {
+    let (mut counts, verdict) = (outcome.counts.clone(), outcome.verdict);
+    counts.insert(Op::DeleteReplaced, steps.iter().filter(|step| step.op == Op::DeleteReplaced).count());
     let mut ranked = BTreeMap::new();
     for (&op, count) in counts.iter().filter(|(_, count)| **count > 0) {
         ranked.entry(plan::rank(op)).or_insert((op, 0)).1 += count;

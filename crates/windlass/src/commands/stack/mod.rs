@@ -1,5 +1,6 @@
 //! `windlass stack` and its subcommands.
 
+mod graph;
 mod history;
 mod import;
 mod list;
@@ -99,6 +100,8 @@ enum Command {
         #[arg(long)]
         show_secrets: bool,
     },
+    /// Print the graph of the stack's resources, in DOT or Mermaid
+    Graph(graph::Args),
     /// Print the stack's state as a Pulumi deployment
     Export {
         /// Write to this file instead
@@ -196,6 +199,7 @@ pub async fn run(Args { command, mut target, show }: Args, console: &Console) ->
         Some(Command::Export { file, show_secrets, version }) => {
             export(workspace, file.as_deref(), version, show_secrets || show.show_secrets, console)
         }
+        Some(Command::Graph(args)) => graph::run(workspace, &args),
         Some(Command::Import(args)) => import::import(workspace, &args, console).await,
         Some(Command::Migrate(args)) => migrate::migrate(workspace, &args, console).await,
         Some(Command::History(args)) => history::list(workspace, &args, console),

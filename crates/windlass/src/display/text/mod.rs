@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,8 +35,6 @@ pub struct Text {
     failed: usize,
     /// The finished steps that a plan lists.
     shown: Vec<Arc<Step>>,
-    /// What this run replaces, under its old and new URNs.
-    replaced: HashSet<Urn>,
     last_problem: HashMap<Urn, String>,
     last_spoke: Duration,
     drift: Vec<Finding>,
@@ -117,7 +115,6 @@ impl Text {
             done: 0,
             failed: 0,
             shown: Vec::new(),
-            replaced: HashSet::new(),
             last_problem: HashMap::new(),
             last_spoke: Duration::ZERO,
             drift: Vec::new(),
@@ -136,11 +133,7 @@ impl Text {
     fn finished(&mut self, step: Arc<Step>, result: Option<&Resource>, now: Duration, out: &mut Output) {
         let took = self.running.end(&step, now).unwrap_or_default();
         self.done += usize::from(step.is_counted());
-        if let Op::Replace(_) = step.op {
-            self.replaced.extend(step.moved_from().into_iter().chain([&step.urn]).cloned());
-        }
-        let unchanged = step.op == Op::Same && step.moved_from().is_none();
-        if step.urn.is_default_provider() || (unchanged && !self.options.show_sames) {
+        if !plan::is_listed(&step, &self.options) {
             return;
         }
         if !self.options.kind.is_preview() {
@@ -208,21 +201,15 @@ impl Text {
     }
 
     fn report(&mut self, outcome: Option<&Outcome>) -> Vec<String> {
-        // A replacement's line covers its delete. One that an earlier run left undone is a step of its own.
-        self.shown.retain(|step| step.op != Op::DeleteReplaced || !self.replaced.contains(&step.urn));
-        let created: HashSet<_> =
-            self.shown.iter().filter(|step| step.op == Op::Create).map(|step| &step.urn).collect();
-        // What the run creates again needs no advice on how to get it back.
-        self.drift.iter_mut().for_each(|finding| finding.adopted |= created.contains(&finding.urn));
+        plan::drop_covered_deletes(&mut self.shown);
+        drift::note_recreated(&mut self.drift, &self.shown);
         let mut sections = vec![drift::render(&mut self.drift, self.options.show_secrets)];
         if self.options.kind.is_preview() {
             sections.push(plan::render(&self.shown.iter().map(Arc::as_ref).collect::<Vec<_>>(), &self.options));
         }
         if let Some(outcome) = outcome {
-            let mut counts = outcome.counts.clone();
-            counts.insert(Op::DeleteReplaced, self.shown.iter().filter(|step| step.op == Op::DeleteReplaced).count());
             sections.push(summary::outputs(outcome, &self.options));
-            sections.push(summary::counts(&counts, outcome.verdict, self.options.kind));
+            sections.push(summary::counts(outcome, &self.shown, self.options.kind));
         }
         sections
     }

@@ -32,6 +32,8 @@ fn a_plugin_creates_updates_replaces_refreshes_and_deletes() {
 
     workspace.write_file("id-b2.bucket", r#"{"name": "b2", "size": 7}"#);
     fs::remove_file(workspace.path("id-c.bucket")).unwrap();
+    workspace.run(["drift"]).exits_with(7).says("recorded 1, live 7").says("2 drifted, 1 unchanged");
+    assert_eq!(calls(&workspace), ["read id-a", "read id-b2", "read id-c"]);
     workspace.set_env("THROTTLED", "true");
     workspace.run(["refresh", "--skip-preview", "--parallel", "1"]).success().says("recorded 1, live 7");
     assert_eq!(calls(&workspace), ["read id-a", "read id-b2", "read id-c"]);

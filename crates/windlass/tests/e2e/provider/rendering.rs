@@ -35,6 +35,7 @@ fn objects_are_rendered_to_private_files_that_follow_the_program() {
     declare("1", "label", "None").preview();
     assert!(rendered(&stack).is_empty());
     stack.up().says("rendered in clear");
+    stack.run("drift").exits_with(1).says("renders it to a file");
     let first = rendered(&stack);
     let expected = [
         "0-crd/apiextensions.k8s.io_v1-customresourcedefinition-default-regions.demo.test.yaml",

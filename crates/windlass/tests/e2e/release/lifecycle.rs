@@ -73,6 +73,8 @@ fn a_release_of_someone_elses_is_only_taken_by_import_and_then_its_drift_is_seen
 
     shop.helm(["upgrade", "web", "./chart", "--set", "greeting=stray,db.pin=canary"]).success();
     shop.run(QUIET).success().says("values.greeting").says("stray").never_says("canary");
+    let drift = shop.run(["drift"]).exits_with(7).says("values.greeting changed by helm, revision");
+    drift.says("Its objects are not read").never_says("canary");
     shop.run(["up", "--yes", "--skip-preview", "--refresh"]).success();
     assert_eq!(space.get("ConfigMap", "web-settings")["data"]["greeting"], "hi");
 

@@ -1,6 +1,12 @@
 //! What was changed behind the stack's back, and what will become of it.
 
-use windlass_model::{Drift, FieldDrift, Urn, Value};
+mod report;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub use report::DriftReport;
+use windlass_model::{Drift, FieldDrift, Op, Step, Urn, Value};
 
 use super::diff::DiffWriter;
 use super::label;
@@ -16,17 +22,28 @@ pub struct Finding {
     pub adopted: bool,
 }
 
+/// What the run creates again needs no advice on how to get it back.
+pub fn note_recreated(findings: &mut [Finding], steps: &[Arc<Step>]) {
+    let created: HashSet<_> = steps.iter().filter(|step| step.op == Op::Create).map(|step| &step.urn).collect();
+    findings.iter_mut().for_each(|finding| finding.adopted |= created.contains(&finding.urn));
+}
+
 pub fn render(findings: &mut [Finding], show_secrets: bool) -> String {
-    if findings.is_empty() {
-        return String::new();
-    }
+    titled(list(findings, 2, show_secrets))
+}
+
+fn titled(list: String) -> String {
+    if list.is_empty() { list } else { format!("{}\n{list}", paint(WARNING, "Changed outside this stack:")) }
+}
+
+pub fn list(findings: &mut [Finding], margin: usize, show_secrets: bool) -> String {
     findings.sort_by(|a, b| a.urn.cmp(&b.urn));
-    let mut out = paint(WARNING, "Changed outside this stack:") + "\n";
+    let mut out = String::new();
     for finding in findings.iter() {
-        out += &format!("  {}\n", label::resource(&finding.urn));
-        describe(&finding.drift, 4, show_secrets, &mut out);
+        out += &format!("{:margin$}{}\n", "", label::resource(&finding.urn));
+        describe(&finding.drift, margin + 2, show_secrets, &mut out);
     }
-    out.extend(advice(findings).map(|line| format!("  {line}\n")));
+    out.extend(advice(findings).map(|line| format!("{:margin$}{line}\n", "")));
     out
 }
 
@@ -48,16 +65,22 @@ pub fn describe(drift: &Drift, margin: usize, show_secrets: bool, out: &mut Stri
     }
 }
 
-fn describe_field(drift: &FieldDrift, margin: usize, show_secrets: bool, out: &mut String) {
-    // If one side is secret, the other may be all but the same text.
+/// The recorded value and the live one. If one is secret, the other may be all but the same text, so both are.
+fn sides(drift: &FieldDrift) -> [Option<Value>; 2] {
     let secret = drift.recorded.iter().chain(&drift.live).any(Value::contains_secret);
-    let sides =
-        [&drift.recorded, &drift.live].map(|side| side.clone().map(|v| if secret { v.into_secret() } else { v }));
-    let verb = match sides {
-        [None, _] => "added",
-        [_, None] => "removed",
+    [&drift.recorded, &drift.live].map(|side| side.clone().map(|v| if secret { v.into_secret() } else { v }))
+}
+
+fn verb(drift: &FieldDrift) -> &'static str {
+    match (&drift.recorded, &drift.live) {
+        (None, _) => "added",
+        (_, None) => "removed",
         _ => "changed",
-    };
+    }
+}
+
+fn describe_field(drift: &FieldDrift, margin: usize, show_secrets: bool, out: &mut String) {
+    let (sides, verb) = (sides(drift), verb(drift));
     let by = drift.manager.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
     let at = drift.time.as_ref().map(|time| format!(" at {time}")).unwrap_or_default();
     out.push_str(&format!("{:margin$}{}", "", printable(&format!("{} {verb}{by}{at}", drift.field))));
