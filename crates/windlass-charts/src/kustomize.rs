@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::origin::Origin;
 use crate::run::Run;
 use crate::tools::{HELM, KUSTOMIZE};
 use crate::{Error, Rendered, Result, Tools};
@@ -42,7 +43,11 @@ impl Tools {
             }
             result => result,
         };
-        Ok(Rendered { text: text?, name: "the output of Kustomize".to_owned() })
+        Ok(Rendered {
+            text: text?,
+            name: "the output of Kustomize".to_owned(),
+            origin: Origin::Kustomization(request.directory.clone()),
+        })
     }
 
     async fn build(&self, program: &Path, helm: Option<&Path>, request: &Kustomization) -> Result<String> {

@@ -13,6 +13,7 @@ mod error;
 mod gateway;
 mod helm;
 mod kustomize;
+mod origin;
 mod post_renderer;
 mod record;
 mod release;

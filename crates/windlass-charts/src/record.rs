@@ -13,6 +13,7 @@ use serde_json::Value;
 use windlass_kube::{Cluster, ListOptions};
 
 use crate::error::IoContext;
+use crate::origin::Origin;
 use crate::{Error, HelmSettings, Manifests, Metadata, Rendered, Result};
 
 const MAX_RECORD_MIB: u64 = 256;
@@ -106,7 +107,12 @@ impl Record {
     pub fn manifests(&self) -> Result<Manifests> {
         let parts: Vec<&str> =
             [&self.manifest].into_iter().chain(self.hooks.iter().map(|it| &it.manifest)).map(|it| &**it).collect();
-        Rendered { text: parts.join("\n---\n"), name: format!("the manifest of `{}`", self.name) }.manifests()
+        Rendered {
+            text: parts.join("\n---\n"),
+            name: format!("the manifest of `{}`", self.name),
+            origin: Origin::Chart(None),
+        }
+        .manifests()
     }
 }
 

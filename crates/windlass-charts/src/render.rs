@@ -11,6 +11,7 @@ use windlass_kube::manifest::{self, Document, Object};
 use windlass_kube::{Access, Cluster};
 
 use crate::error::IoContext;
+use crate::origin::{HEADING, Origin};
 use crate::run::Run;
 use crate::{Capabilities, Chart, Helm, PostRenderer, Result, Values, values};
 
@@ -35,6 +36,7 @@ pub struct Render {
 pub struct Rendered {
     pub text: String,
     pub(crate) name: String,
+    pub(crate) origin: Origin,
 }
 
 pub struct Manifests {
@@ -67,7 +69,9 @@ impl std::fmt::Display for Hook {
 impl Rendered {
     /// Everything, hooks included, with nothing checked.
     pub fn documents(&self) -> Result<Vec<Document>> {
-        Ok(manifest::parse(&self.text, &self.name)?)
+        let mut documents = manifest::parse(&self.text, &self.name)?;
+        self.origin.trace(&self.text, &mut documents);
+        Ok(documents)
     }
 
     pub fn manifests(&self) -> Result<Manifests> {
@@ -122,7 +126,8 @@ impl Helm {
         if let Some(post_renderer) = &request.post_renderer {
             text = post_renderer.apply(&text, self.folder()).await?;
         }
-        Ok(Rendered { text, name: format!("the chart of `{}`", request.release) })
+        let origin = Origin::Chart(chart.path().is_dir().then(|| chart.path().to_owned()));
+        Ok(Rendered { text, name: format!("the chart of `{}`", request.release), origin })
     }
 
     /// With a cluster, Helm 4 refuses objects that exist already or whose kind is not served yet. So a post-renderer
@@ -134,7 +139,7 @@ impl Helm {
         run.flag("include-crds", include_crds).words(["--take-ownership", "--disable-openapi-validation"]);
         let definitions = run.text().await?;
         let templates = fs::read_to_string(&aside).doing_to("read", &aside)?;
-        Ok(format!("{definitions}\n---\n{}", without_file_names(&templates)))
+        Ok(format!("{definitions}\n---\n{}", without_file_names(&with_headings(&templates))))
     }
 }
 
@@ -144,6 +149,18 @@ async fn offline(run: &mut Run, capabilities: &Capabilities, include_crds: bool)
         run.list_option("api-versions", version);
     }
     run.text().await
+}
+
+/// Heads each document with its template's name, as Helm does when there is no post-renderer.
+fn with_headings(text: &str) -> String {
+    let headed = |document: &str| {
+        let name = document.split_once("postrender-filename").and_then(|(_, rest)| rest.split_once(": '"));
+        match name.and_then(|(_, rest)| rest.split(['\'', '\n']).next()) {
+            Some(name) => format!("{HEADING}{name}\n{document}"),
+            None => document.to_owned(),
+        }
+    };
+    text.split_inclusive("\n---\n").map(headed).collect()
 }
 
 /// Helm 4 notes each object's template in a last annotation, for the time of post-rendering. It is cut out of the
@@ -179,7 +196,8 @@ mod tests {
     fn hooks_are_set_apart_even_without_a_name() {
         let text = "{apiVersion: v1, kind: Pod, metadata: {generateName: t-, annotations: {helm.sh/hook: Test}}}\n\
                     ---\n{apiVersion: v1, kind: Pod, metadata: {name: a}}";
-        let Manifests { objects, hooks } = Rendered { text: text.into(), name: "chart".into() }.manifests().unwrap();
+        let Manifests { objects, hooks } =
+            Rendered { text: text.into(), name: "chart".into(), origin: Origin::Chart(None) }.manifests().unwrap();
         assert_eq!((objects.len(), hooks[0].to_string(), hooks[0].is_test()), (1, "Pod t- (test)".into(), true));
     }
 }

@@ -44,6 +44,9 @@ impl Run {
     fn invoke_error(&self, halt: Halt) -> InvokeError {
         match halt {
             Halt::Failed(message) | Halt::Fatal(message) => InvokeError(self.reporter.mask(&message)),
+            Halt::Stopped if self.findings().is_some() && !self.stop.is_cancelled() => {
+                InvokeError("its provider could not be started for this rehearsal".into())
+            }
             Halt::Stopped => InvokeError("the run is stopping".into()),
         }
     }
@@ -99,6 +102,8 @@ impl Run {
     pub async fn construct(self: &Arc<Self>, registration: Registration) -> Result<Registered, Refused> {
         let urn = self.urn_of(&registration)?;
         let parent = registration.placement.parent.clone();
+        self.note_declaration(&urn, &registration);
+        let rehearsed = self.findings().map(|_| registration.clone());
         let work = async {
             let own_transforms = registration.transforms.clone();
             let mut registration = self.transformed(&urn, registration).await?;
@@ -113,12 +118,17 @@ impl Run {
                 Some(provider) => {
                     Ok(self.unless_stopped(provider.construct(registration, Monitor(self.clone()))).await??)
                 }
+                None if self.findings().is_some() => Err(Halt::Stopped),
                 None => {
                     Err(Halt::Failed("its provider does not exist yet, and this run leaves out what that needs".into()))
                 }
             }
         };
-        work.await.map_err(|halt| {
+        let result = work.await;
+        if let (Err(halt), Some(registration)) = (&result, rehearsed.filter(|_| !self.stop.is_cancelled())) {
+            return Ok(self.stand_in(urn, registration, halt).await);
+        }
+        result.map_err(|halt| {
             // If one of its children failed, that has been said already.
             let is_echo = self.ledger().is_troubled(&urn);
             if !is_echo || self.is_healthy() {

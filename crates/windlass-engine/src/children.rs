@@ -8,6 +8,7 @@ use crate::Verdict;
 use crate::family::lineage;
 use crate::ledger::{Fate, Ledger};
 use crate::run::Run;
+use crate::{Finding, FindingKind};
 
 /// They are code in the SDKs, which takes a pattern that matches nothing for a wish to have nothing.
 const FILE_READERS: [&str; 2] = ["kubernetes:yaml:ConfigFile", "kubernetes:yaml:ConfigGroup"];
@@ -15,6 +16,7 @@ const FILE_READERS: [&str; 2] = ["kubernetes:yaml:ConfigFile", "kubernetes:yaml:
 impl Run {
     /// Keeps what the state has under a component, as far as the program does not register it.
     pub fn keep_children(&self, component: &Urn) {
+        self.note(component, Finding::new(FindingKind::Skipped, "its objects are not known, so none was checked"));
         let mut ledger = self.ledger();
         let Some(id) = ledger.placed(component, "component").ok().and_then(|placed| placed.id) else { return };
         ledger.incomplete.insert(id);

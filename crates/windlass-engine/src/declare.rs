@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
-use windlass_model::{EntryId, Op, Resource, Role, Stage, Step, Urn, Value};
+use windlass_model::{EntryId, Map, Op, Resource, Role, Stage, Step, Urn, Value};
 
 use crate::goal::Goal;
 use crate::ledger::{Entry, Placed};
@@ -32,6 +32,12 @@ enum Request {
     Register,
     /// With the id to read, if it is known.
     Read(Option<String>),
+}
+
+enum Answer {
+    Kept(Entry),
+    /// It does not exist, and the run leaves it out. These of its outputs are known all the same.
+    LeftOut(Map),
 }
 
 impl Run {
@@ -66,6 +72,7 @@ impl Run {
     /// The work runs in a task of its own, so that a program which goes away cannot abandon a write halfway.
     async fn spawn(self: &Arc<Self>, registration: Registration, request: Request) -> Result<Submitted, Refused> {
         let urn = self.urn_of(&registration)?;
+        self.note_declaration(&urn, &registration);
         let refused = Refused { urn: Some(urn.clone()) };
         let parent = registration.placement.parent.clone();
         let declared = match self.program_done.is_cancelled() {
@@ -85,9 +92,13 @@ impl Run {
         self.tasks.spawn(async move {
             let mut placer = Placer { placed: None, signal: Some(signal) };
             let _ = result.send(match run.fulfil(&task_urn, registration, request, &mut placer).await {
-                Ok(entry) => {
-                    placer.place(&run, &task_urn, entry.as_ref().map(|(id, _)| *id));
-                    Ok(Registered::new(task_urn, entry.as_ref().map(|(_, resource)| &**resource)))
+                Ok(Answer::Kept((id, resource))) => {
+                    placer.place(&run, &task_urn, Some(id));
+                    Ok(Registered::new(task_urn, Some(&resource)))
+                }
+                Ok(Answer::LeftOut(outputs)) => {
+                    placer.place(&run, &task_urn, None);
+                    Ok(Registered { outputs, ..Registered::new(task_urn, None) })
                 }
                 Err(halt) => {
                     run.ledger().refuse(&task_urn);
@@ -100,14 +111,13 @@ impl Run {
         placed.await.map(|()| Submitted { urn, ready }).map_err(|_| refused)
     }
 
-    /// `None` for a resource that does not exist, and that the run leaves out.
     async fn fulfil(
         &self,
         urn: &Urn,
         mut registration: Registration,
         request: Request,
         placer: &mut Placer,
-    ) -> Result<Option<Entry>, Halt> {
+    ) -> Result<Answer, Halt> {
         if self.stop.is_cancelled() {
             return Err(Halt::Stopped);
         }
@@ -123,16 +133,23 @@ impl Run {
         }
         let role = goal.resource.role;
         if matches!(role, Role::Managed | Role::External) && !goal.placed.providers.contains_key(urn.package()) {
-            goal.resource.links.provider = Some(self.default_provider(urn.package(), plugin).await?);
+            goal.resource.links.provider = match self.default_provider(urn.package(), plugin).await {
+                Err(Halt::Stopped) if self.findings().is_some() => None,
+                provider => Some(provider?),
+            };
         }
         // Boxed, so that a thousand waiting tasks do not each carry the largest of these.
         if self.leaves_alone(&goal)? {
-            return Box::pin(self.leave_alone(goal)).await;
+            return Ok(Box::pin(self.leave_alone(goal)).await?.map_or(Answer::LeftOut(Map::new()), Answer::Kept));
+        }
+        if self.findings().is_some() {
+            let id = if let Request::Read(id) = request { id } else { None };
+            return Ok(Box::pin(self.rehearse(goal, id, placer)).await.map_or_else(Answer::LeftOut, Answer::Kept));
         }
         if !self.preview {
             goal.reject_unknowns()?;
         }
-        Ok(Some(match (role, request) {
+        Ok(Answer::Kept(match (role, request) {
             (_, Request::Read(id)) => Box::pin(self.keep_external(goal, id)).await?,
             (Role::Component, _) => Box::pin(self.keep_component(goal)).await?,
             (Role::Provider, _) => Box::pin(self.keep_provider(goal)).await?,
@@ -143,7 +160,7 @@ impl Run {
     /// Providers, components and reads write nothing, so a selection leaves them out only with what they need.
     fn leaves_alone(&self, goal: &Goal) -> Result<bool, Halt> {
         let selected = self.settings.selection.selects(goal.placed.standing) && !self.is_listening();
-        match (goal.resource.role, &goal.lacks) {
+        match (goal.resource.role, goal.lacks.as_ref().filter(|_| self.findings().is_none())) {
             (Role::Component, _) => Ok(self.is_listening()),
             (Role::Managed, Some(lacks)) if selected => Err(Halt::Failed(format!(
                 "it needs {lacks}, which does not exist yet and which this run leaves out. Target that too"

@@ -207,9 +207,8 @@ impl Run {
         let (reporter, mut errors) = (self.reporter_for(&resource.urn), Vec::new());
         loop {
             self.activity.waits.fetch_add(1, Ordering::Relaxed);
-            let result = self
-                .unless_stopped(provider.await_ready(&resource, operation == HookedOperation::Create, &reporter))
-                .await;
+            let wait = provider.await_ready(&resource, operation == HookedOperation::Create, &reporter);
+            let result = self.with_patience(&resource.urn, self.unless_stopped(wait)).await;
             self.activity.waits.fetch_sub(1, Ordering::Relaxed);
             let record = |stage, outputs| {
                 let seen = with_outputs(Resource { stage, ..(*resource).clone() }, outputs);

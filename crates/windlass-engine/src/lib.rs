@@ -15,6 +15,7 @@ mod deploy;
 mod event;
 mod execute;
 mod family;
+mod findings;
 mod goal;
 mod journal;
 mod ledger;
@@ -25,6 +26,7 @@ mod prune;
 mod records;
 mod refresh;
 mod registry;
+mod rehearse;
 mod run;
 mod selection;
 mod store;
@@ -36,6 +38,7 @@ pub use assets::hash_assets;
 pub use builtin::StackReader;
 pub use callbacks::{Hook, HookCall, HookPoint, HookedOperation, InvokeTransform, NamedHook, Transform};
 pub use event::{Event, Reporter, Severity, Stream};
+pub use findings::{Examination, Finding, FindingKind, Findings, Located, SourcePosition};
 pub use program::{
     Alias, AliasParent, Called, Config, Import, Invocation, InvokeError, Monitor, Origins, Placement, Program,
     ProgramError, Reading, Refused, Registered, Registration, Submitted,

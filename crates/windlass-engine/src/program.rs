@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use windlass_model::{Map, PropertyPath, Resource, Timeouts, Urn, Value};
 
 use crate::run::Run;
-use crate::{InvokeTransform, NamedHook, Reporter, Settings, Severity, Transform};
+use crate::{InvokeTransform, NamedHook, Reporter, Settings, Severity, SourcePosition, Transform};
 
 /// `namespace:name` to a string, or to a secret string. Structured values are JSON text, as the SDKs expect.
 pub type Config = Map;
@@ -76,6 +76,7 @@ pub struct Registration {
     pub additional_secret_outputs: Vec<String>,
     pub timeouts: Timeouts,
     pub import: Option<Import>,
+    pub source: Option<SourcePosition>,
 }
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use windlass_model::{Change, FieldDrift, Map, ObjectKey, Reason, Resource, Urn};
 
-use crate::{Called, Invocation, Monitor, Registered, Registration, Reporter};
+use crate::{Called, Examination, Invocation, Monitor, Registered, Registration, Reporter};
 
 /// Finds and configures providers.
 #[async_trait]
@@ -79,6 +79,11 @@ pub trait Provider: Send + Sync {
 
     /// The outputs that a create would give. If it is `replacing`, an object of that name may still be there.
     async fn preview_create(&self, new: &Resource, replacing: bool, reporter: &Reporter) -> Result<Map, ProviderError>;
+
+    /// For a rehearsal. The inputs are as the program gave them, and may hold unknowns.
+    async fn examine(&self, _: &Resource, _: &Reporter) -> Examination {
+        Examination::default()
+    }
 
     async fn create(&self, new: &Resource, dependencies: &[Arc<Resource>]) -> Result<Written, ProviderError>;
 

@@ -15,8 +15,8 @@ use crate::journal;
 use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::{
-    Config, Event, FailureKind, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter, Selection,
-    Severity, StackReader, Store,
+    Config, Event, FailureKind, Findings, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter,
+    Selection, Severity, StackReader, Store,
 };
 
 #[derive(Clone)]
@@ -53,6 +53,8 @@ pub struct Settings {
     pub allow_cascade: bool,
     /// The run is a rehearsal, so no hook is called.
     pub rehearsal: bool,
+    /// With these, an update writes only to Kubernetes, and notes here what goes wrong with a resource.
+    pub findings: Option<Arc<Findings>>,
     /// A refresh or destroy runs this first, changing nothing, to have its hooks and its providers' present settings.
     pub companion: Option<Arc<dyn Program>>,
     pub stacks: Option<Arc<dyn StackReader>>,
@@ -75,6 +77,7 @@ impl Settings {
             continue_on_error: false,
             allow_cascade: false,
             rehearsal: false,
+            findings: None,
             companion: None,
             stacks: None,
         }
@@ -93,7 +96,7 @@ pub enum Verdict {
 }
 
 pub struct Outcome {
-    /// Unless it is success or an interrupt, an error diagnostic has said why.
+    /// Unless it is success or an interrupt, an error diagnostic or a finding has said why.
     pub verdict: Verdict,
     /// The finished steps that summaries count.
     pub counts: BTreeMap<Op, usize>,
@@ -145,8 +148,9 @@ pub async fn run(
 
     let mut tally = run.tally();
     let interrupted = run.settings.interrupt.is_cancelled().then_some(Verdict::Interrupted);
+    let found = run.findings().is_some_and(Findings::any_failure).then_some(Verdict::ResourceFailed);
     Outcome {
-        verdict: tally.failure.or(interrupted).unwrap_or(Verdict::Succeeded),
+        verdict: tally.failure.or(interrupted).or(found).unwrap_or(Verdict::Succeeded),
         counts: std::mem::take(&mut tally.counts),
         old_outputs,
         outputs: if run.ledger().stack_outputs_unknown() {
@@ -175,6 +179,8 @@ pub(crate) struct Run {
     /// Cancelled when no more registrations will come.
     pub program_done: CancellationToken,
     pub all_done: CancellationToken,
+    /// Cancelled when a rehearsal goes on without an object.
+    pub something_is_missing: CancellationToken,
     /// The program is only a companion: its registrations change nothing and show no steps.
     listening: AtomicBool,
     /// Held for writing while the dependents of a delete-first replacement are deleted.
@@ -224,6 +230,7 @@ impl Run {
             ledger: Mutex::new(ledger),
             program_done: CancellationToken::new(),
             all_done: CancellationToken::new(),
+            something_is_missing: CancellationToken::new(),
             listening: AtomicBool::new(false),
             early_deletes: RwLock::new(()),
             callbacks: SharedCallbacks::default(),
@@ -285,7 +292,7 @@ impl Run {
         self.tasks.close();
         self.tasks.wait().await;
         let undeployed = self.ledger().any_undeployed();
-        if let Some(urn) = undeployed.filter(|_| self.is_healthy()) {
+        if let Some(urn) = undeployed.filter(|_| self.is_healthy() && self.findings().is_none()) {
             self.fail(Verdict::ResourceFailed, Some(&urn), "its deployment ended without a result");
         }
         let unknown = self.settings.selection.first_unknown(|urn| self.ledger().knows(urn));
@@ -300,6 +307,7 @@ impl Run {
             self.ledger().forget_claims();
         } else if self.is_healthy() {
             self.conclude_components().await;
+            self.findings().into_iter().for_each(Findings::conclude);
         }
     }
 
@@ -323,6 +331,9 @@ impl Run {
 
     pub fn report(&self, urn: &Urn, halt: &Halt) {
         match halt {
+            Halt::Failed(message) | Halt::Fatal(message) if self.findings().is_some() => {
+                self.note_failure(urn, message)
+            }
             Halt::Failed(message) => self.fail(Verdict::ResourceFailed, Some(urn), message),
             Halt::Fatal(message) if !std::mem::replace(&mut self.tally().had_fatal, true) => {
                 self.fail(Verdict::ResourceFailed, None, message);

@@ -21,7 +21,7 @@ pub use cluster::{
 };
 pub use cluster::{ManagedFields, Metadata, OwnerReference};
 pub use connection::{
-    Access, ConnectionSettings, ReplyBody, RequestSlots, WarningHandler, pod_kubeconfig, read_kubeconfig,
+    Access, ConnectionSettings, ReplyBody, RequestSlots, WarningHandler, pod_kubeconfig, read_kubeconfig, with_warnings,
 };
 pub use discovery::catalogue::Catalogue;
 pub use error::{Cause, Error, FieldConflict, Invalid, Refusal, Result};

@@ -7,5 +7,5 @@ mod yaml;
 
 pub use manifests::{Destination, LoadError, Manifests};
 pub use order::OrderError;
-pub use submit::{Ordered, registration_of};
+pub use submit::{Ordered, position_of, registration_of};
 pub use yaml::{YamlError, YamlProgram};

@@ -3,7 +3,7 @@
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use windlass_engine::{Monitor, Placement, Refused, Registration, Severity, Submitted};
+use windlass_engine::{Monitor, Placement, Refused, Registration, Severity, SourcePosition, Submitted};
 use windlass_kube::manifest::Object;
 use windlass_model::Urn;
 
@@ -74,7 +74,17 @@ pub fn registration_of(object: &Object, namespace: Option<&str>, parent: &Urn) -
         },
         custom: true,
         placement: Placement { parent: Some(parent.clone()), ..Placement::default() },
+        source: Some(position_of(object)),
         ..Registration::default()
+    }
+}
+
+/// Where the user wrote it.
+pub fn position_of(object: &Object) -> SourcePosition {
+    let source = object.source();
+    match &source.original {
+        Some(original) => SourcePosition { file: original.file.clone(), line: original.line },
+        None => SourcePosition { file: source.file.to_string(), line: Some(source.line) },
     }
 }
 

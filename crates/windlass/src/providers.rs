@@ -9,36 +9,35 @@ pub const BUILT_IN: &str = "kubernetes";
 
 pub struct Providers {
     pub kubernetes: windlass_kubernetes::Host,
-    /// A rehearsal has none, since a plugin would change real things.
-    pub plugins: Option<PluginHost>,
+    pub plugins: PluginHost,
+    /// Only Kubernetes has a sandbox, so a plugin may do no more than preview.
+    pub rehearsing: bool,
 }
 
 impl Providers {
     pub async fn shut_down(&self) {
-        if let Some(plugins) = &self.plugins {
-            plugins.shut_down().await;
-        }
+        self.plugins.shut_down().await;
     }
 }
 
 #[async_trait]
 impl ProviderHost for Providers {
     async fn start(&self, request: StartRequest<'_>) -> Result<Started, ProviderError> {
-        match &self.plugins {
-            _ if request.package == BUILT_IN => self.kubernetes.start(request).await,
-            Some(plugins) => plugins.start(request).await,
-            None => Err(ProviderError::rejected(format!(
-                "`up --sandbox` rehearses only Kubernetes, and the provider `{}` would change real things; \
-                 use `preview` for this program",
-                request.package
-            ))),
+        match request.package {
+            BUILT_IN => self.kubernetes.start(request).await,
+            _ if self.rehearsing => self.plugins.start_for_previews(request).await,
+            _ => self.plugins.start(request).await,
         }
     }
 
     async fn schema(&self, provider: &Urn, plugin: &Map, reporter: &Reporter) -> Result<Option<String>, ProviderError> {
-        match self.plugins.as_ref().filter(|_| provider.provided_package() != Some(BUILT_IN)) {
-            Some(plugins) => plugins.schema(provider, plugin, reporter).await,
-            None => Ok(None),
+        if provider.provided_package() == Some(BUILT_IN) {
+            return Ok(None);
+        }
+        match self.plugins.schema(provider, plugin, reporter).await {
+            // Its resources are then skipped, with the reason.
+            Err(_) if self.rehearsing => Ok(None),
+            schema => schema,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
-use windlass_engine::{Config, Operation, Outcome, Program, Settings, Store, Verdict};
+use windlass_engine::{Config, Findings, Operation, Outcome, Program, Settings, Store, Verdict};
 use windlass_kubernetes::{Host, HostOptions};
 use windlass_model::{Op, Snapshot, Value};
 use windlass_pulumi::automation::EventLog;
@@ -55,8 +55,7 @@ pub struct Runner<'a> {
     pub expect_no_changes: bool,
     /// The program is known to hold a secret, even without a preview.
     pub has_secrets: bool,
-    /// The kubeconfig that every Kubernetes provider must use.
-    pub redirect: Option<PathBuf>,
+    pub rehearsal: Option<Rehearsal>,
     /// See [`Settings::companion`].
     pub companion: Option<Arc<dyn Program>>,
     pub other_stacks: Option<Arc<OtherStacks>>,
@@ -66,6 +65,12 @@ pub struct Runner<'a> {
     workspace: Option<&'a Workspace>,
     args: &'a RunArgs,
     console: &'a Console,
+}
+
+pub struct Rehearsal {
+    /// What every Kubernetes provider must use.
+    pub kubeconfig: PathBuf,
+    pub findings: Arc<Findings>,
 }
 
 pub struct State {
@@ -108,7 +113,7 @@ impl<'a> Runner<'a> {
         if let Some(namespace) = &args.target.namespace {
             config.insert("kubernetes:namespace".to_owned(), Value::String(namespace.clone()));
         }
-        let (refresh, expect_no_changes, has_secrets, redirect) = (false, false, false, None);
+        let (refresh, expect_no_changes, has_secrets, rehearsal) = (false, false, false, None);
         Self {
             stack,
             state,
@@ -116,7 +121,7 @@ impl<'a> Runner<'a> {
             refresh,
             expect_no_changes,
             has_secrets,
-            redirect,
+            rehearsal,
             format: Format::Text,
             companion: None,
             other_stacks: None,
@@ -228,15 +233,15 @@ impl<'a> Runner<'a> {
     fn settings(&self) -> (Settings, Arc<Providers>) {
         let parallel = usize::try_from(self.args.parallel).ok().filter(|&limit| limit > 0).unwrap_or(UNLIMITED);
         let interrupt = CancellationToken::new();
-        let plugins = || PluginHost::new(self.surroundings.clone(), self.config.clone(), interrupt.clone());
         let providers = Arc::new(Providers {
             kubernetes: Host::new(HostOptions {
                 parallel,
-                redirect: self.redirect.clone(),
+                redirect: self.rehearsal.as_ref().map(|it| it.kubeconfig.clone()),
                 folder: self.surroundings.folder(),
                 allow_cascade: self.args.allow_cascade,
             }),
-            plugins: self.redirect.is_none().then(plugins),
+            plugins: PluginHost::new(self.surroundings.clone(), self.config.clone(), interrupt.clone()),
+            rehearsing: self.rehearsal.is_some(),
         });
         let settings = Settings {
             interrupt,
@@ -248,7 +253,8 @@ impl<'a> Runner<'a> {
             continue_on_error: self.args.continue_on_error,
             allow_cascade: self.args.allow_cascade,
             companion: self.companion.clone(),
-            rehearsal: self.redirect.is_some(),
+            rehearsal: self.rehearsal.is_some(),
+            findings: self.rehearsal.as_ref().map(|it| it.findings.clone()),
             ..Settings::new(self.stack.project(), self.stack.stack(), providers.clone())
         };
         (settings, providers)

@@ -41,6 +41,7 @@ use request::Repeat;
 use retry::{Failure, Retries};
 pub use transport::ReplyBody;
 use warnings::Warnings;
+pub use warnings::with_warnings;
 
 /// The API server gives up on a request after one minute, so this only ends those that it cannot answer.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

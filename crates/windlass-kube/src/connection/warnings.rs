@@ -1,5 +1,6 @@
 //! The server's `Warning` headers, and notices of long retries.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::mem::{Discriminant, discriminant};
 use std::sync::{Mutex, PoisonError};
@@ -8,6 +9,16 @@ use http::HeaderMap;
 
 use super::WarningHandler;
 use crate::Error;
+
+tokio::task_local! {
+    static COLLECTED: RefCell<Vec<String>>;
+}
+
+/// Returns the server's warnings about the requests that `work` makes. The connection's handler then hears none of
+/// them, even from later requests.
+pub async fn with_warnings<T>(work: impl Future<Output = T>) -> (T, Vec<String>) {
+    COLLECTED.scope(RefCell::default(), async { (work.await, COLLECTED.with(RefCell::take)) }).await
+}
 
 pub(super) struct Warnings {
     handler: Option<WarningHandler>,
@@ -33,7 +44,8 @@ impl Warnings {
         for header in headers.get_all(http::header::WARNING) {
             for text in texts(&String::from_utf8_lossy(header.as_bytes())) {
                 let is_new = self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone());
-                if is_new {
+                let is_collected = COLLECTED.try_with(|texts| texts.borrow_mut().push(text.clone())).is_ok();
+                if is_new && !is_collected {
                     handler(&text);
                 }
             }

@@ -33,6 +33,14 @@ pub struct Source {
     pub line: usize,
     /// Its place in the list that starts at `line`, counted from 1.
     pub item: Option<usize>,
+    /// What it was rendered from, if `file` is the output of Helm or Kustomize.
+    pub original: Option<Arc<Original>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Original {
+    pub file: String,
+    pub line: Option<usize>,
 }
 
 impl fmt::Display for Source {
@@ -56,7 +64,8 @@ pub fn parse(text: &str, source_name: &str) -> Result<Vec<Document>, ManifestErr
     }
     let file = Arc::<str>::from(source_name);
     let values = parse_values(&without_byte_order_marks(text)).map_err(|fault| fault.in_file(source_name))?;
-    let document = |(line, value)| Document { value, source: Source { file: file.clone(), line, item: None } };
+    let document =
+        |(line, value)| Document { value, source: Source { file: file.clone(), line, item: None, original: None } };
     Ok(values.into_iter().filter(|(_, value)| !value.is_null()).map(document).collect())
 }
 

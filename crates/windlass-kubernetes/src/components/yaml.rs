@@ -68,7 +68,7 @@ pub fn are_identified(objs: &Value) -> bool {
 }
 
 fn members_of(object: &Value, index: usize) -> Result<Vec<Member>> {
-    let source = Source { file: "objs".into(), line: index + 1, item: None };
+    let source = Source { file: "objs".into(), line: index + 1, item: None, original: None };
     let mut members = Member::all_of(vec![Document { value: known_part(object), source }])?;
     for member in &mut members {
         match object {

@@ -3,6 +3,7 @@
 mod body;
 mod cascade;
 mod check;
+mod examine;
 mod failure;
 mod identity;
 mod inherit;
@@ -21,7 +22,7 @@ use std::sync::atomic::AtomicBool;
 use async_trait::async_trait;
 use serde_json::Value as Json;
 use tokio::sync::OnceCell;
-use windlass_engine::{Cascade, Review};
+use windlass_engine::{Cascade, Examination, Review};
 use windlass_engine::{
     Checked, Deletion, Diff, Found, Monitor, NotReady, Observation, Provider, ProviderError, Registered, Registration,
     Reporter, StartRequest, Transition, Written,
@@ -191,6 +192,10 @@ impl Provider for Live {
             return self.releases_for(new).await?.preview_create(new, replacing, reporter).await;
         }
         self.rehearse_create(new, replacing, reporter).await
+    }
+
+    async fn examine(&self, new: &Resource, reporter: &Reporter) -> Examination {
+        self.examine_resource(new, reporter).await.unwrap_or_default()
     }
 
     async fn create(&self, new: &Resource, dependencies: &[Arc<Resource>]) -> Result<Written, ProviderError> {

@@ -20,7 +20,7 @@ impl Live {
         Ok(self.releases_in(self.session_for(resource).await?))
     }
 
-    fn default_namespace<'a>(&'a self, session: &'a Session) -> &'a str {
+    pub(super) fn default_namespace<'a>(&'a self, session: &'a Session) -> &'a str {
         self.settings.namespace.as_deref().unwrap_or(session.cluster.context_namespace())
     }
 

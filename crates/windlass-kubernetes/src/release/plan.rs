@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use windlass_charts::{Chart, Deploy, Record, Render, Status};
+use windlass_charts::{Chart, Deploy, Manifests, Record, Render, Rendered, Status};
 use windlass_engine::{Diff, ProviderError, Reporter, Transition};
+use windlass_kube::manifest::Object;
 use windlass_model::{Change, Map, PropertyPath, Reason, Resource, Stage, Value, diff, map_from_json};
 
 use super::inputs::{self, essentials, flag, layers, reuses_values, source, values};
@@ -139,19 +140,32 @@ impl<'a> OnCluster<'a> {
         Ok(outputs::predicted(&new.inputs))
     }
 
-    /// So that the preview knows the kinds that the release brings.
-    async fn note_definitions(&self, new: &Resource) -> Result<()> {
-        let Deploy { name, namespace, values, .. } = inputs::install(new, false);
+    /// Hooks too, but for tests.
+    pub async fn objects_to_install(&self, new: &Resource) -> Result<Vec<Object>> {
+        let Manifests { objects, hooks } = self.render(new).await?.manifests().map_err(rejected)?;
+        let runs_hooks = !flag(&new.inputs, "disableWebhooks");
+        let hooks = hooks.into_iter().filter(|hook| runs_hooks && !hook.is_test()).map(|hook| hook.object);
+        Ok(objects.into_iter().chain(hooks).collect())
+    }
+
+    async fn render(&self, new: &Resource) -> Result<Rendered> {
+        let Deploy { name, namespace, values, post_renderer, .. } = inputs::install(new, false);
         let request = Render {
             release: name,
             namespace: Some(namespace),
             values,
             cluster: Some(self.cluster.clone()),
             include_crds: !flag(&new.inputs, "skipCrds"),
+            post_renderer,
             ..Render::default()
         };
         let chart = self.chart_of(&new.inputs).await?;
-        let rendered = self.releases.helm().await?.render(&chart, &request).await.map_err(rejected)?;
+        self.releases.helm().await?.render(&chart, &request).await.map_err(rejected)
+    }
+
+    /// So that the preview knows the kinds that the release brings.
+    async fn note_definitions(&self, new: &Resource) -> Result<()> {
+        let rendered = self.render(new).await?;
         for object in rendered.documents().map_err(rejected)?.into_iter().map(|document| map_from_json(document.value))
         {
             if group_kind(&object).is_some_and(|kind| is_definition(&kind)) {

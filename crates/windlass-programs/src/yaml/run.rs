@@ -74,7 +74,10 @@ pub async fn deploy(
     loop {
         while let Some(index) = schedule.take_ready() {
             let entry = &template.entries[index];
-            let request = scope.request(template, entry, &stack);
+            let mut request = scope.request(template, entry, &stack);
+            if let Ok(Request::Register(registration)) = &mut request {
+                registration.source = Some(source.position(entry.at));
+            }
             running.push(async move { (index, ask(monitor, schemas, request, context.folder, entry.at).await) });
         }
         let Some((index, answer)) = running.next().await else { break };

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use windlass_engine::SourcePosition;
+
 use super::tree::{Content, Node};
 
 const MAX_PROBLEMS: usize = 20;
@@ -48,6 +50,10 @@ pub struct Source {
 impl Source {
     pub fn new(name: String, text: String) -> Self {
         Self { name, text, secret_lines: None }
+    }
+
+    pub fn position(&self, at: Position) -> SourcePosition {
+        SourcePosition { file: self.name.clone(), line: Some(at.line) }
     }
 
     pub fn text(&self) -> &str {

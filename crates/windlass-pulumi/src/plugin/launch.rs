@@ -97,6 +97,7 @@ impl PluginHost {
         for (ours, theirs) in &wanted.renamed_variables {
             command.envs(std::env::var_os(ours).map(|value| (theirs, value)));
         }
+        command.envs(self.surroundings.kubeconfig.as_ref().map(|path| ("KUBECONFIG", path)));
         // gRPC clients would send even loopback traffic, secrets and all, to the user's HTTP proxy.
         let unproxied = variable("no_grpc_proxy").or_else(|| variable("no_proxy"));
         command.env("no_grpc_proxy", unproxied.map_or("127.0.0.1".to_owned(), |hosts| hosts + ",127.0.0.1"));

@@ -47,6 +47,8 @@ pub struct Surroundings {
     /// Dynamic providers run on its SDK.
     program: Option<ProgramSpec>,
     local: Vec<LocalPlugin>,
+    /// In place of the user's `KUBECONFIG`.
+    pub kubeconfig: Option<PathBuf>,
 }
 
 impl Surroundings {
@@ -59,6 +61,7 @@ impl Surroundings {
             folder: main.ancestors().find(|path| path.is_dir()).map(PathBuf::from),
             program: runtime.map(|runtime| ProgramSpec { root, main: project.main.clone(), runtime, env: Vec::new() }),
             local: project.plugins.clone(),
+            kubeconfig: None,
         }
     }
 
@@ -89,6 +92,14 @@ impl PluginHost {
     pub fn new(surroundings: Surroundings, config: Config, interrupt: CancellationToken) -> Self {
         let lifetime = Lifetime { interrupt, end: CancellationToken::new(), processes: TaskTracker::new() };
         Self { surroundings, config, lifetime, started: Mutex::default() }
+    }
+
+    /// Starts a provider that can only preview and read, whatever the run is.
+    pub async fn start_for_previews(&self, request: StartRequest<'_>) -> Result<Started, ProviderError> {
+        if Wanted::from_config(request.package, request.config)?.is_dynamic() {
+            return Err(ProviderError::rejected("a rehearsal never calls a dynamic provider"));
+        }
+        self.start(StartRequest { preview: true, ..request }).await
     }
 
     async fn connect(&self, wanted: &Wanted, provider: &Urn, reporter: &Reporter) -> Result<Connection, ProviderError> {

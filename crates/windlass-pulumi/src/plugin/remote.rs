@@ -41,7 +41,7 @@ impl Plugin {
             stack,
             config,
             config_secret_keys,
-            dry_run: monitor.is_preview(),
+            dry_run: monitor.is_preview() || monitor.settings().rehearsal,
             parallel,
             providers: options.providers,
             dependencies: options.depends_on,
@@ -81,7 +81,7 @@ impl Plugin {
             stack,
             config,
             config_secret_keys,
-            dry_run: monitor.is_preview(),
+            dry_run: monitor.is_preview() || monitor.settings().rehearsal,
             parallel,
         };
         let reply = self.connection.send(async |mut client| client.call(request).await).await?;

@@ -4,6 +4,7 @@ mod codec;
 mod options;
 mod package;
 mod request;
+mod source;
 mod transform;
 
 pub(crate) use codec::Codec;

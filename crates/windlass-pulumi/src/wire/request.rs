@@ -48,6 +48,7 @@ pub(crate) fn registration(request: RegisterResourceRequest, codec: &Codec) -> R
         placement: placement(&request.parent, "", plugin.into_inputs(&request.package_ref)?, &[])?,
         property_dependencies: sources(request.property_dependencies, &origins)?,
         origins,
+        source: super::source::position(request.source_position, request.stack_trace),
         ..Registration::default()
     };
     let old_style_aliases =

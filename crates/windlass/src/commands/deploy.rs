@@ -14,19 +14,14 @@ use windlass_pulumi::plugin::Surroundings;
 use windlass_sandbox::Version;
 use windlass_state::{Backend, StackName};
 
-use super::sandbox;
+use super::rehearse;
 use crate::args::{Approval, RunArgs, Target};
 use crate::display::Format;
 use crate::error::Error;
-use crate::runner::{Runner, Stages, State};
-use crate::stack_config::Saving;
-use crate::stack_references::OtherStacks;
+use crate::runner::{Runner, Stages};
 use crate::stdio::Console;
 use crate::workspace::{Workspace, program_spec, yaml_program};
-use crate::{display, env_vars, passphrase};
-
-/// The stack's name in a rehearsal when none is named or selected.
-const SANDBOX_STACK: &str = "sandbox";
+use crate::{display, env_vars};
 
 #[derive(Args)]
 pub struct PreviewCommand {
@@ -52,7 +47,7 @@ pub struct PreviewArgs {
 pub struct UpArgs {
     #[command(flatten)]
     approval: Approval,
-    /// Rehearse on a throwaway local cluster, optionally of this Kubernetes version
+    /// Rehearse on a throwaway local cluster, optionally of this Kubernetes version, and list what it rejects or deprecates
     #[arg(long, value_name = "VERSION", require_equals = true)]
     sandbox: Option<Option<Version>>,
     #[command(flatten)]
@@ -112,7 +107,7 @@ pub(super) enum Source {
 }
 
 impl Source {
-    fn for_run(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result<Self, Error> {
+    pub(super) fn for_run(workspace: &Workspace, stack: &StackName, args: &RunArgs) -> Result<Self, Error> {
         let Some(address) = args.automation.client else {
             return Ok(match Self::load(workspace, stack, &args.target)? {
                 Self::Project { spec, .. } => Self::Project { spec, debug: args.debug },
@@ -155,10 +150,6 @@ impl Source {
             || matches!(self, Self::Yaml(program) if program.has_secrets())
     }
 
-    fn into_update(self, kubeconfig: Option<&Path>) -> Operation {
-        Operation::Update(self.into_program(kubeconfig))
-    }
-
     pub(super) fn into_program(self, kubeconfig: Option<&Path>) -> Arc<dyn Program> {
         match self {
             Self::Manifests(mut manifests) => {
@@ -186,11 +177,9 @@ pub async fn preview(PreviewCommand { preview, format }: PreviewCommand, console
 }
 
 pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
-    let approval = Approval { yes: args.approval.yes || args.sandbox.is_some(), ..args.approval };
-    let stages = Stages::new(approval, false, console)?;
     match args.sandbox {
-        Some(version) => rehearse(&args.preview, version, stages, console).await,
-        None => update(&args.preview, stages, Format::Text, console).await,
+        Some(version) => rehearse::run(&args.preview.run, version, args.preview.expect_no_changes, console).await,
+        None => update(&args.preview, Stages::new(args.approval, false, console)?, Format::Text, console).await,
     }
 }
 
@@ -205,39 +194,7 @@ async fn update(args: &PreviewArgs, stages: Stages, format: Format, console: &Co
     runner.expect_no_changes = args.expect_no_changes;
     runner.format = format;
     runner.has_secrets = source.has_secrets();
-    runner.run(source.into_update(None), stages).await.map(drop)
-}
-
-async fn rehearse(
-    args: &PreviewArgs,
-    version: Option<Version>,
-    stages: Stages,
-    console: &Console,
-) -> Result<(), Error> {
-    let workspace = Workspace::new(&args.run.target)?;
-    let stack = match workspace.stack() {
-        Err(Error::NoStackSelected) => workspace.parse_stack(SANDBOX_STACK)?,
-        stack => stack?,
-    };
-    let source = Source::for_run(&workspace, &stack, &args.run)?;
-    let (config, _) = args.run.config.load(&workspace, &stack, &workspace.keyring(&stack, console), Saving::Discard)?;
-    if !workspace.is_app() {
-        display::print_warning("only the cluster is a sandbox: the program's own code, and whatever it calls, is real");
-    }
-    let sandbox = sandbox::start_throwaway(version)?;
-    // In the sandbox's folder, the state goes with it however this process ends.
-    let backend = Backend::new(sandbox.folder().join("state"));
-    let state = State { backend, keyring: passphrase::throwaway_keyring(), salt: None, made_on_first_use: true };
-    let mut runner = Runner::with_state(stack, state, config, &args.run, console);
-    runner.expect_no_changes = args.expect_no_changes;
-    // A rehearsal needs no real backend, unless its program reads another stack.
-    runner.other_stacks = OtherStacks::new(&workspace, &runner.stack, console).ok();
-    runner.redirect = Some(sandbox.kubeconfig());
-    runner.surroundings = workspace.project_of(&runner.stack).map(Surroundings::of).unwrap_or_default();
-    runner.run(source.into_update(Some(&sandbox.kubeconfig())), stages).await?;
-    sandbox.stop();
-    display::print_note("The rehearsal succeeded. The sandbox and its state are gone.");
-    Ok(())
+    runner.run(Operation::Update(source.into_program(None)), stages).await.map(drop)
 }
 
 /// What `--run-program` runs. Manifests have neither hooks nor provider settings, so an app needs nothing run.

@@ -7,6 +7,7 @@ pub mod import;
 pub mod install;
 pub mod login;
 pub mod plugin;
+pub mod rehearse;
 pub mod render;
 pub mod sandbox;
 pub mod stack;

@@ -118,7 +118,8 @@ fn settings(
         HostOptions { parallel: PARALLEL, redirect: None, folder: surroundings.folder(), allow_cascade: false };
     let providers = Arc::new(Providers {
         kubernetes: Host::new(options).offline(),
-        plugins: Some(PluginHost::new(surroundings, config.clone(), interrupt.clone())),
+        plugins: PluginHost::new(surroundings, config.clone(), interrupt.clone()),
+        rehearsing: false,
     });
     let defaults = Settings::new(stack.project(), stack.stack(), providers.clone());
     (Settings { config, interrupt, rehearsal: true, switch_cluster: true, ..defaults }, providers)

@@ -253,16 +253,3 @@ fn an_imported_object_and_its_printed_declaration_agree() {
     run(&workspace, &format!("up --yes --expect-no-changes {app}")).success();
     assert_eq!(namespace.uid("ConfigMap", "conf"), uid);
 }
-
-#[test]
-fn a_rehearsal_touches_neither_the_real_cluster_nor_real_state() {
-    let cluster = Cluster::shared();
-    let mut workspace = Workspace::new(&cluster);
-    workspace.remove_env("PULUMI_CONFIG_PASSPHRASE");
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "b"}});
-    workspace.write_manifests("app.yaml", &[secret, deployment("web", "nginx", 1)]);
-    let mark = cluster.mark();
-    run(&workspace, "up --sandbox --app web --manifests app.yaml").success().says("rehearsal succeeded");
-    assert!(cluster.requests_since(mark).is_empty());
-    assert!(workspace.stored_files().is_empty());
-}

@@ -22,6 +22,7 @@ mod plugins;
 mod programs;
 mod provider;
 mod pulumi_yaml;
+mod rehearsal;
 mod release;
 mod resilience;
 mod rig_tests;

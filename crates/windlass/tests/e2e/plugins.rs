@@ -25,7 +25,7 @@ class Bucket extends pulumi.CustomResource {
 const CLOUD_FOLDER: &str = ".pulumi/plugins/resource-cloud-v1.2.3";
 
 /// A JavaScript project with the `cloud` plugin installed where Pulumi would put it.
-fn cloud_project() -> Workspace {
+pub fn cloud_project() -> Workspace {
     let workspace = project_without_plugin();
     workspace.write_script(workspace.home().join(CLOUD_FOLDER).join("pulumi-resource-cloud"), CLOUD);
     workspace
@@ -53,7 +53,7 @@ fn outputs(workspace: &Workspace) -> Value {
 }
 
 /// What the plugins have noted since the last look, sorted.
-fn calls(workspace: &Workspace) -> Vec<String> {
+pub fn calls(workspace: &Workspace) -> Vec<String> {
     let text = fs::read_to_string(workspace.path("calls")).unwrap_or_default();
     workspace.write_file("calls", "");
     let mut calls: Vec<_> = text.lines().map(str::to_owned).collect();

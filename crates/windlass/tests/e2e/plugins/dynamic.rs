@@ -87,14 +87,3 @@ Note(Notes(), "note", {"key": pulumi.Output.secret("hunter2-key")})
     workspace.run(["destroy", "--skip-preview"]).success();
     assert_eq!(calls(&workspace), ["create hello hunter2-key", "delete hello hunter2-key"]);
 }
-
-#[test]
-fn a_rehearsal_runs_no_other_provider() {
-    let workspace = super::cloud_project();
-    super::declare(&workspace, r#"new Bucket("b", { name: "b" });"#);
-    workspace
-        .run(["up", "--sandbox", "--skip-preview"])
-        .failure()
-        .says("the provider `cloud` would change real things");
-    assert!(!workspace.path("plugin.pid").exists());
-}
