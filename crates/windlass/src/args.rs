@@ -9,9 +9,9 @@ use windlass_engine::{Selection, UrnPattern};
 use crate::automation::AutomationArgs;
 use crate::chart_values::ChartValues;
 use crate::commands::{
-    about, cancel, config, deploy, drift, import, install, login, plugin, render, sandbox, stack, state, terraform,
+    about, cancel, config, deploy, drift, import, install, login, new, plugin, render, sandbox, stack, state, terraform,
 };
-use crate::env_vars;
+use crate::{env_vars, help};
 use crate::stack_config::ConfigArgs;
 
 #[derive(Parser)]
@@ -32,6 +32,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project from a template
+    New(new::Args),
     /// Show what an update would change
     #[command(alias = "pre")]
     Preview(deploy::PreviewCommand),
@@ -73,8 +75,14 @@ pub enum Command {
     Whoami(about::WhoAmIArgs),
     /// Describe this installation, its backend and the stack
     About(about::Args),
+    /// Print a script that completes commands and flags in a shell
+    #[command(alias = "gen-completion")]
+    Completion(help::CompletionArgs),
     /// Print the version
     Version,
+    /// Print the command reference, as Markdown
+    #[command(hide = true)]
+    Reference,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -89,16 +97,16 @@ pub enum Color {
 #[derive(Args, Clone, Default)]
 pub struct Target {
     /// The stack [default: the selected one, or `default` for an app]
-    #[arg(short, long, global = true, value_name = "NAME")]
+    #[arg(short, long, global = true, value_name = "NAME", help_heading = "Stack and app")]
     pub stack: Option<String>,
     /// Work on this set of manifests and not on a Pulumi project
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Stack and app")]
     pub app: Option<String>,
     /// The app's manifests: a file, a folder, a chart, a kustomization, or - for standard input (repeatable)
-    #[arg(long, global = true, value_name = "PATH")]
+    #[arg(long, global = true, value_name = "PATH", help_heading = "Stack and app")]
     pub manifests: Vec<PathBuf>,
     /// The namespace for the app's objects that name none
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Stack and app")]
     pub namespace: Option<String>,
     #[command(flatten)]
     pub values: ChartValues,
@@ -108,6 +116,7 @@ pub struct Target {
 pub struct Locking {
     /// How long to wait for another run to release the stack, such as 5m
     #[arg(long, value_name = "DURATION", env = env_vars::LOCK_WAIT, value_parser = humantime::parse_duration)]
+    #[arg(help_heading = "Running")]
     lock_wait: Option<Duration>,
 }
 
@@ -125,16 +134,16 @@ pub struct RunArgs {
     #[command(flatten)]
     pub locking: Locking,
     /// Allow deploying to another cluster than the one that holds the stack's objects
-    #[arg(long, env = env_vars::SWITCH_CLUSTER)]
+    #[arg(long, env = env_vars::SWITCH_CLUSTER, help_heading = "Running")]
     pub switch_cluster: bool,
     /// Allow deleting a Namespace, CRD or claim that would take others' objects or data with it
-    #[arg(long, env = env_vars::ALLOW_CASCADE)]
+    #[arg(long, env = env_vars::ALLOW_CASCADE, help_heading = "Running")]
     pub allow_cascade: bool,
     /// After a failure, go on with all that does not depend on it
-    #[arg(long, env = env_vars::CONTINUE_ON_ERROR)]
+    #[arg(long, env = env_vars::CONTINUE_ON_ERROR, help_heading = "Running")]
     pub continue_on_error: bool,
     /// Run the program in a refresh or destroy too, for its hooks and its providers' present settings
-    #[arg(long, env = env_vars::RUN_PROGRAM)]
+    #[arg(long, env = env_vars::RUN_PROGRAM, help_heading = "Running")]
     pub run_program: bool,
     #[command(flatten)]
     pub selection: SelectionArgs,
@@ -143,10 +152,11 @@ pub struct RunArgs {
     #[command(flatten)]
     pub automation: AutomationArgs,
     /// A note for the stack's history
-    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Running")]
     pub message: Option<String>,
     /// How many requests may be under way at once; 0 for no limit
     #[arg(short, long, value_name = "N", env = env_vars::PARALLEL, default_value_t = 32, allow_negative_numbers = true)]
+    #[arg(help_heading = "Running")]
     pub parallel: i32,
     /// Show every changed field
     #[arg(long, help_heading = "Output")]
@@ -171,7 +181,7 @@ pub struct RunArgs {
 /// In a URN, `*` stands for anything but a colon and `**` for anything.
 #[derive(Args, Clone)]
 pub struct SelectionArgs {
-    /// Change only this resource (repeatable; * and ** are wildcards)
+    /// Change only this resource (repeatable; `*` and `**` are wildcards)
     #[arg(short, long = "target", value_name = "URN", help_heading = "Selection")]
     targets: Vec<UrnPattern>,
     /// Target what depends on the targets too

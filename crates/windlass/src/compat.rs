@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
 
 use crate::args::Cli;
 use crate::error::Error;
+use crate::help::{self, join};
 use crate::{display, env_vars};
 
 /// Flags as `name`, `name/s` with a short form, and with a final `=` if they take a value or `?` if they may.
@@ -44,6 +45,7 @@ const FLAGS: &[Lacking] = &[
     ),
     harmless(&["refresh"], "skip-pending-creates clear-pending-creates"),
     harmless(&["stack rm"], "remove-backups"),
+    harmless(&["new"], "offline/o template-mode/t"),
     harmless(&["about"], "transitive/t"),
     harmless(&["stack init"], "yes/y"),
     harmless(&["config", "config get"], "open"),
@@ -63,6 +65,8 @@ const FLAGS: &[Lacking] = &[
         "file/f= from= parent= provider= properties= generate-resources=",
         "import one object at a time, or use the `import` option in the program",
     ),
+    refused(&["new"], "runtime-options=", "set `runtime.options` in Pulumi.yaml afterwards"),
+    refused(&["new"], "ai= language= remote-stack-config", "run the command without it"),
     refused(&["stack init"], "teams= remote-config", "run the command without it"),
     refused(&["stack ls"], "organization/o=", "a backend has only one organization"),
     refused(
@@ -76,8 +80,8 @@ const FLAGS: &[Lacking] = &[
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "api completion console convert convert-trace deployment do env events gen-completion gen-markdown \
-         generate-cli-spec insights logs neo new org package policy project replay-events schema template view-trace watch",
+        "api console convert convert-trace deployment do env events gen-markdown \
+         generate-cli-spec insights logs neo org package policy project replay-events schema template view-trace watch",
     ),
     ("stack", "drift get schedule webhook"),
     ("state", "edit get move mv repair taint untaint upgrade"),
@@ -93,7 +97,7 @@ pub fn parse() -> Result<Cli, Error> {
         Ok(matches) => matches,
         // Help reads better without the `=true` forms and a variable for every flag.
         Err(error) if error.kind() == ErrorKind::DisplayHelp => {
-            Cli::command().try_get_matches().err().unwrap_or(error).exit()
+            help::command().try_get_matches().err().unwrap_or(error).exit()
         }
         Err(error) => error.exit(),
     };
@@ -119,10 +123,6 @@ fn hidden_flag(spec: &'static str) -> Arg {
 
 fn lacking_commands(path: &str) -> impl Iterator<Item = &'static str> {
     COMMANDS.iter().filter(move |(parent, _)| *parent == path).flat_map(|(_, names)| names.split_whitespace())
-}
-
-fn join(path: &str, name: &str) -> String {
-    format!("{path} {name}").trim_start().to_owned()
 }
 
 fn widen(command: Command, path: &str) -> Command {

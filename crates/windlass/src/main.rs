@@ -8,6 +8,7 @@ mod compat;
 mod display;
 mod env_vars;
 mod error;
+mod help;
 mod interrupt;
 mod location;
 mod passphrase;
@@ -58,6 +59,7 @@ fn run() -> Result<(), Error> {
 
     let console = Console::new(cli.non_interactive);
     match cli.command {
+        Command::New(args) => block_on(commands::new::run(args, &console)),
         Command::Preview(args) => block_on(commands::deploy::preview(args, &console)),
         Command::Up(args) => block_on(commands::deploy::up(args, &console)),
         Command::Refresh(args) => block_on(commands::deploy::refresh(args, &console)),
@@ -77,6 +79,8 @@ fn run() -> Result<(), Error> {
         Command::Cancel(args) => block_on(commands::cancel::run(args, &console)),
         Command::Whoami(args) => commands::about::whoami(&args),
         Command::About(args) => commands::about::about(args),
+        Command::Completion(args) => help::print_completion(&args),
+        Command::Reference => help::print_reference(),
         Command::Version => stdio::write_line(automation::version()),
     }
 }

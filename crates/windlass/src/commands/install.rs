@@ -21,11 +21,16 @@ pub async fn run(args: Args) -> Result<(), Error> {
         display::print_note("A YAML program has no dependencies to install.");
         return Ok(());
     }
-    let spec = program_spec(workspace.project()?)?;
     if args.no_dependencies {
         display::print_note("There is nothing else to install: a run downloads each plugin when it first needs it.");
         return Ok(());
     }
+    dependencies().await
+}
+
+/// Those of the project in the current folder.
+pub(super) async fn dependencies() -> Result<(), Error> {
+    let spec = program_spec(Workspace::new(&Target::default())?.project()?)?;
     let (reporter, display) = Display::start(display::Options { color: ColorChoice::global(), ..Default::default() });
     let token = CancellationToken::new();
     let install = token.run_until_cancelled(windlass_pulumi::install(&spec, &reporter));

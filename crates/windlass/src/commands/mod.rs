@@ -6,6 +6,7 @@ pub mod drift;
 pub mod import;
 pub mod install;
 pub mod login;
+pub mod new;
 pub mod plugin;
 pub mod rehearse;
 pub mod render;

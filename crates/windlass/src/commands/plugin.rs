@@ -44,10 +44,12 @@ enum Kind {
 
 #[derive(clap::Args)]
 struct InstallArgs {
+    /// The kind of plugin
     #[arg(requires = "name")]
     kind: Option<Kind>,
+    /// The provider, such as aws
     name: Option<String>,
-    /// [default: the latest]
+    /// The version [default: the latest]
     version: Option<String>,
     /// Where to download it from: an https://, github:// or gitlab:// URL
     #[arg(long, value_name = "URL")]
@@ -68,8 +70,10 @@ struct InstallArgs {
 
 #[derive(clap::Args)]
 struct RemoveArgs {
+    /// The kind of plugin
     #[arg(required_unless_present = "all")]
     kind: Option<Kind>,
+    /// The provider [default: all]
     name: Option<String>,
     /// A version, or a range such as ">=1.0.0 <2.0.0"
     version: Option<String>,

@@ -22,6 +22,7 @@ pub struct Args {
 enum Command {
     /// Put the provider in a folder, and print the settings that make Terraform and OpenTofu use it
     Install {
+        /// The folder, which is made if need be
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },

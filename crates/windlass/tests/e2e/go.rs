@@ -1,4 +1,4 @@
-//! Go programs, on the SDK that `go/go.mod` pins.
+//! Go programs, on the SDK that the Go template pins.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -10,7 +10,7 @@ use crate::rig::{Cluster, Workspace};
 const UP: [&str; 3] = ["up", "--yes", "--skip-preview"];
 
 /// Gives the workspace the user's own Go caches and settings, since a cold build of the SDK takes minutes.
-fn init(workspace: &mut Workspace) {
+pub fn use_caches(workspace: &mut Workspace) {
     let names = ["GOCACHE", "GOMODCACHE", "GOENV", "GOPROXY", "GOSUMDB", "GOTOOLCHAIN", "CGO_ENABLED"];
     let settings = Command::new("go").args(["env", "-json"]).args(names).output().expect("the tests need Go");
     for (name, value) in serde_json::from_slice::<BTreeMap<String, String>>(&settings.stdout).unwrap() {
@@ -18,6 +18,10 @@ fn init(workspace: &mut Workspace) {
     }
     // The SDK builds sooner with no optimisation or debug information.
     workspace.set_env("GOFLAGS", "'-gcflags=all=-N -l -dwarf=false'");
+}
+
+fn init(workspace: &mut Workspace) {
+    use_caches(workspace);
     workspace.write_project_file("go");
     workspace.run(["stack", "init", "dev"]).success();
 }
@@ -28,8 +32,8 @@ fn a_go_program_deploys_and_causes_a_delete_only_by_running_to_its_end() {
     let shop = cluster.namespace("shop");
     let mut workspace = Workspace::new(&cluster);
     init(&mut workspace);
-    workspace.write_file("go.mod", include_str!("go/go.mod"));
-    workspace.write_file("go.sum", include_str!("go/go.sum"));
+    workspace.write_file("go.mod", include_str!("../../templates/go/go.mod"));
+    workspace.write_file("go.sum", include_str!("../../templates/go/go.sum"));
     workspace.write_file("main.go", include_str!("go/main.go"));
     // Outside the rig's deadlines, which a cold build may exceed.
     let built = workspace.command("go", ["build", "-buildvcs=false", "-trimpath", "-o", "bin/shop"]).output().unwrap();

@@ -11,7 +11,7 @@ use crate::stdio::{self, Console};
 
 #[derive(clap::Args)]
 pub struct CopyArgs {
-    /// [default: every key]
+    /// The value to copy [default: all]
     key: Option<String>,
     /// The stack to copy to
     #[arg(short, long, value_name = "STACK")]

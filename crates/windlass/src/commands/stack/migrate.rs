@@ -12,6 +12,7 @@ use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The same as --stack
     pub name: Option<String>,
     /// Pulumi's backend, such as s3://BUCKET or file://FOLDER, if it is not where Windlass keeps its state
     #[arg(long, value_name = "URL")]

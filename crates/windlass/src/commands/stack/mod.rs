@@ -55,6 +55,7 @@ enum Command {
     /// Make an empty stack, and select it
     #[command(aliases = ["new", "create", "setup"])]
     Init {
+        /// The same as --stack
         name: Option<String>,
         /// Keep the present selection
         #[arg(long)]
@@ -67,6 +68,7 @@ enum Command {
     },
     /// Choose the stack that later commands in this project use
     Select {
+        /// The same as --stack
         name: Option<String>,
         /// Make the stack if there is no sign that it exists
         #[arg(short, long)]
@@ -89,6 +91,7 @@ enum Command {
     Rm(Remove),
     /// Print the stack's outputs, or one of them
     Output {
+        /// The output [default: all]
         name: Option<String>,
         /// Print NAME=VALUE lines, quoted for a POSIX shell
         #[arg(long)]
@@ -142,6 +145,7 @@ struct SecretsProvider {
 
 #[derive(clap::Args)]
 struct Remove {
+    /// The same as --stack
     name: Option<String>,
     /// Remove it even if it has resources, which are then abandoned
     #[arg(short, long)]
@@ -208,7 +212,7 @@ pub async fn run(Args { command, mut target, show }: Args, console: &Console) ->
     }
 }
 
-fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
+pub(super) fn init(workspace: &Workspace, select: bool) -> Result<(), Error> {
     let stack = workspace.stack()?;
     if workspace.project().is_ok() {
         workspace.require_project_of(&stack)?;

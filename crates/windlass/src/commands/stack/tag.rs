@@ -11,7 +11,10 @@ use crate::workspace::Workspace;
 #[derive(Subcommand)]
 pub enum Command {
     /// Print one tag's value
-    Get { name: String },
+    Get {
+/// The tag
+name: String,
+},
     /// List the tags
     #[command(alias = "list")]
     Ls {
@@ -21,7 +24,9 @@ pub enum Command {
     },
     /// Set a tag
     Set {
-        name: String,
+/// The tag
+name: String,
+/// Its value
         value: String,
         #[command(flatten)]
         locking: Locking,
@@ -29,6 +34,7 @@ pub enum Command {
     /// Remove a tag
     #[command(aliases = ["remove", "delete"])]
     Rm {
+/// The tag
         name: String,
         #[command(flatten)]
         locking: Locking,
