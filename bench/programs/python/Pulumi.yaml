@@ -1,0 +1,6 @@
+name: maps
+description: One ConfigMap for each object in objects.json
+runtime:
+  name: python
+  options:
+    virtualenv: venv
