@@ -31,7 +31,7 @@ pub use kustomize::Kustomization;
 pub use post_renderer::PostRenderer;
 pub use record::{History, Record, Status};
 pub use release::{Action, Deploy, Waiting};
-pub use render::{Hook, Manifests, Render, Rendered};
+pub use render::{Hook, Manifests, RESOURCE_POLICY, Render, Rendered, is_keep_policy};
 pub use repository::Repository;
 pub use run::Content;
 pub use tools::{HELM_VARIABLE, HELM_VERSION, KUSTOMIZE_VARIABLE, KUSTOMIZE_VERSION, Tools};

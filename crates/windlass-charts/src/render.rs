@@ -15,6 +15,14 @@ use crate::origin::{HEADING, Origin};
 use crate::run::Run;
 use crate::{Capabilities, Chart, Helm, PostRenderer, Result, Values, values};
 
+/// The annotation by which an object asks to outlive its release.
+pub const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
+/// As `helm uninstall` reads it.
+pub fn is_keep_policy(policy: &str) -> bool {
+    policy.trim().eq_ignore_ascii_case("keep")
+}
+
 #[derive(Clone, Default)]
 pub struct Render {
     pub release: String,

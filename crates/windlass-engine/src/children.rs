@@ -1,6 +1,6 @@
 //! A component that registers no children has not always given them up.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use windlass_model::{EntryId, Map, Role, Urn, Value};
 
@@ -26,11 +26,16 @@ impl Run {
 
     /// Spares the children of each component that could not tell what they are, before the rest is pruned.
     pub fn spare_unknown_children(&self) {
-        let Orphans { spared, unannounced, emptied } = Orphans::find(&self.ledger(), self.preview);
+        let Orphans { spared, undetermined, emptied } = Orphans::find(&self.ledger(), self.preview);
         spared.into_iter().for_each(|id| self.ledger().set_fate(id, Fate::Kept));
-        for urn in unannounced {
+        for (urn, children) in undetermined {
+            let describe = |child: &Urn| {
+                let kind = child.type_token().rsplit(':').next().unwrap_or_default();
+                format!("\n  {kind} {}: undetermined", child.name())
+            };
+            let list: String = children.iter().map(describe).collect();
             self.reporter_for(&urn)
-                .warn("what it holds is not known yet, so the update may change or delete any of it");
+                .warn(format!("what it holds is not known yet, so the update may change or delete any of it:{list}"));
         }
         for urn in emptied {
             let message = "it holds no objects any more, as after a mistyped path or pattern. \
@@ -43,8 +48,8 @@ impl Run {
 #[derive(Default)]
 struct Orphans {
     spared: Vec<EntryId>,
-    /// The components that are incomplete without having said so.
-    unannounced: BTreeSet<Urn>,
+    /// In a preview, the spared resources of each component.
+    undetermined: BTreeMap<Urn, Vec<Urn>>,
     emptied: BTreeSet<Urn>,
 }
 
@@ -62,11 +67,11 @@ impl Orphans {
                 holder.role == Role::Component && !holder.urn.is_stack() && !parents.contains(&holder_id);
             let provider = orphan.links.provider.and_then(|id| now.get(id));
             let mut evidence = [&holder.inputs, &holder.outputs].into_iter().chain(provider.map(|it| &it.inputs));
-            if ledger.incomplete.contains(&holder_id) {
+            if ledger.incomplete.contains(&holder_id) || (is_childless && preview && evidence.any(has_unknown)) {
                 orphans.spared.push(id);
-            } else if is_childless && preview && evidence.any(has_unknown) {
-                orphans.spared.push(id);
-                orphans.unannounced.insert(holder.urn.clone());
+                if preview && orphan.role == Role::Managed {
+                    orphans.undetermined.entry(holder.urn.clone()).or_default().push(orphan.urn.clone());
+                }
             } else if is_childless && orphan.role == Role::Managed && FILE_READERS.contains(&holder.urn.type_token()) {
                 orphans.emptied.insert(holder.urn.clone());
             }

@@ -56,6 +56,7 @@ pub(crate) fn with_outputs(mut resource: Resource, mut outputs: Map) -> Resource
             *output = std::mem::take(output).into_secret();
         }
     }
+    outputs.share_with(&resource.inputs);
     resource.outputs = outputs;
     resource
 }

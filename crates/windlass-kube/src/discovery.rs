@@ -2,7 +2,7 @@
 
 pub(crate) mod catalogue;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
@@ -23,6 +23,14 @@ pub(crate) struct Discovery {
 }
 
 impl Discovery {
+    /// One for each destination and for the life of the process, so that an update need not ask again what its preview
+    /// asked. What has gone since is forgotten at the first request that shows it.
+    pub(crate) fn of(connection: &Connection) -> Arc<Self> {
+        static KNOWN: Mutex<BTreeMap<String, Arc<Discovery>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(known.entry(connection.destination().to_owned()).or_default())
+    }
+
     pub(crate) async fn resolve(&self, connection: &Connection, api_version: &str, kind: &str) -> Result<Arc<ApiKind>> {
         let asked = Instant::now();
         let (group, version) = split_api_version(api_version);

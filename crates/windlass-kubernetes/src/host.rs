@@ -208,8 +208,7 @@ impl ProviderHost for Host {
 /// The context's namespace is a habit of one user, and must not move a stack's objects. The first one met stays.
 fn pin_namespace(cluster: &Cluster, config: &mut Map, reporter: &Reporter) -> String {
     let current = cluster.context_namespace();
-    let pinned =
-        config.entry(CONTEXT_NAMESPACE.to_owned()).or_insert_with(|| current.into()).as_str().unwrap_or(current);
+    let pinned = config.get_or_insert_with(CONTEXT_NAMESPACE, || current.into()).as_str().unwrap_or(current);
     if pinned != current {
         reporter.about(None).info(format!(
             "objects that name no namespace stay in `{pinned}`, though the kubeconfig's context now names `{current}`. \

@@ -204,12 +204,12 @@ fn is_being_imported(old: &Resource) -> bool {
 pub fn tidy(urn: &Urn, mut inputs: Map) -> Result<Map, ProviderError> {
     let token = Token::of(urn)?;
     inputs.retain(|_, value| *value.reveal() != Value::Null);
-    inputs.entry("kind".into()).or_insert_with(|| token.kind.into());
-    let api_version = inputs.entry("apiVersion".into()).or_insert_with(|| token.api_version.into());
+    inputs.get_or_insert_with("kind", || token.kind.into());
+    let api_version = inputs.get_or_insert_with("apiVersion", || token.api_version.into());
     if let Value::String(text) = api_version.reveal_mut() {
         *text = spelled_out(text);
     }
-    inputs.entry("metadata".into()).or_insert_with(|| Value::Object(Map::new()));
+    inputs.get_or_insert_with("metadata", || Value::Object(Map::new()));
     for key in ["apiVersion", "kind"] {
         expect_text(&inputs, key, key)?;
     }

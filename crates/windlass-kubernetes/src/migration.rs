@@ -75,7 +75,7 @@ pub fn to_pulumi(resource: &mut Resource) {
 /// Pulumi would take a setting of ours for a change to the provider.
 fn hide_settings(settings: &mut Map) {
     if let Some(namespace) = settings.remove(CONTEXT_NAMESPACE) {
-        let internal = settings.entry(INTERNAL.into()).or_insert_with(|| Value::Object(Map::new()));
+        let internal = settings.get_or_insert_with(INTERNAL, || Value::Object(Map::new()));
         internal.as_object_mut().map(|internal| internal.insert(CONTEXT_NAMESPACE.into(), namespace));
     }
 }

@@ -2,6 +2,7 @@
 
 mod diff;
 mod key;
+mod map;
 mod path;
 mod redact;
 mod reference;
@@ -14,6 +15,7 @@ mod value;
 
 pub use diff::{Change, ChangeKind, diff};
 pub use key::ObjectKey;
+pub use map::Map;
 pub use path::{PathError, PropertyPath, Segment};
 pub use redact::Redactor;
 pub use reference::{
@@ -24,4 +26,4 @@ pub use scalar::plain_scalar;
 pub use snapshot::{IntegrityError, Record, Snapshot};
 pub use step::{Drift, FieldDrift, Op, Reason, Related, ReplaceOrder, Step};
 pub use urn::{STACK_TYPE, Urn, UrnError};
-pub use value::{Map, Value, carry_secrets, map_from_json, map_to_json};
+pub use value::{Value, carry_secrets, map_from_json, map_to_json};

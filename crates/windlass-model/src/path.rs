@@ -109,7 +109,7 @@ fn set_member(members: &mut Map, path: &[Segment], value: Option<Value>) -> bool
             if !keys_only && !members.contains_key(key) {
                 return false;
             }
-            return set_within(members.entry(key.clone()).or_insert_with(|| Value::Object(Map::new())), rest, value);
+            return set_within(members.get_or_insert_with(key, || Value::Object(Map::new())), rest, value);
         }
     }
     true

@@ -1,11 +1,10 @@
 //! The values that programs, providers and state exchange.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::Number;
 
-pub type Map = BTreeMap<String, Value>;
+use crate::Map;
 
 /// JSON, plus the two things that JSON cannot say.
 #[derive(Clone, Default, PartialEq, Eq)]

@@ -1,5 +1,8 @@
 //! Registers each object of a set as soon as what it depends on allows.
 
+use std::collections::VecDeque;
+use std::time::Duration;
+
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -9,14 +12,19 @@ use windlass_model::Urn;
 
 use crate::order::{Edge, OrderError, Wait, order};
 
+/// How many objects may be registered and not yet written. Each costs memory, and more would not make a run faster.
+const WINDOW: usize = 512;
+/// If nothing moves for this long the window doubles, since those in it may wait for something that comes after them.
+const STALL: Duration = Duration::from_secs(1);
+
 /// What each object of a set depends on. Manifest sets and the provider's components are both deployed through it.
 pub struct Ordered {
     edges: Vec<Vec<Edge>>,
 }
 
 enum Progress {
-    Written(usize, Submitted),
-    Ready(usize),
+    Written(usize, Result<Submitted, Refused>),
+    Ready(Result<usize, Refused>),
 }
 
 impl Ordered {
@@ -33,25 +41,36 @@ impl Ordered {
         let total = self.edges.len();
         let mut schedule = Schedule::new(&self.edges);
         let mut urns: Vec<Option<Urn>> = vec![None; total];
-        let mut running = FuturesUnordered::<BoxFuture<Result<Progress, Refused>>>::new();
-        let mut free = schedule.independent();
+        let mut running = FuturesUnordered::<BoxFuture<Progress>>::new();
+        let mut free = VecDeque::from(schedule.independent());
+        let (mut unwritten, mut window) = (0, WINDOW.max(monitor.settings().parallel.saturating_mul(2)));
         let mut refusal = None;
         loop {
-            for index in free.drain(..) {
+            for index in free.drain(..free.len().min(window - unwritten)) {
+                unwritten += 1;
                 let mut registration = registration(index);
                 let dependencies = self.edges[index].iter().filter_map(|edge| urns[edge.on].clone());
                 registration.placement.dependencies.extend(dependencies);
                 let submission = monitor.submit(registration);
-                running.push(async move { Ok(Progress::Written(index, submission.await?)) }.boxed());
+                running.push(async move { Progress::Written(index, submission.await) }.boxed());
             }
-            match running.next().await {
-                Some(Ok(Progress::Written(index, submitted))) => {
-                    urns[index] = Some(submitted.urn.clone());
-                    running.push(async move { submitted.ready().await.map(|_| Progress::Ready(index)) }.boxed());
-                    free = schedule.reach(index, Wait::Written);
+            let progress = tokio::select! {
+                biased;
+                progress = running.next() => progress,
+                () = tokio::time::sleep(STALL), if !free.is_empty() => {
+                    window *= 2;
+                    continue;
                 }
-                Some(Ok(Progress::Ready(index))) => free = schedule.reach(index, Wait::Ready),
-                Some(Err(refused)) => refusal = Some(refused),
+            };
+            unwritten -= usize::from(matches!(progress, Some(Progress::Written(..))));
+            match progress {
+                Some(Progress::Written(index, Ok(submitted))) => {
+                    urns[index] = Some(submitted.urn.clone());
+                    running.push(async move { Progress::Ready(submitted.ready().await.map(|_| index)) }.boxed());
+                    free.extend(schedule.reach(index, Wait::Written));
+                }
+                Some(Progress::Ready(Ok(index))) => free.extend(schedule.reach(index, Wait::Ready)),
+                Some(Progress::Written(_, Err(refused)) | Progress::Ready(Err(refused))) => refusal = Some(refused),
                 None => break,
             }
         }

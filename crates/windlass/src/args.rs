@@ -11,8 +11,8 @@ use crate::chart_values::ChartValues;
 use crate::commands::{
     about, cancel, config, deploy, drift, import, install, login, new, plugin, render, sandbox, stack, state, terraform,
 };
-use crate::{env_vars, help};
 use crate::stack_config::ConfigArgs;
+use crate::{env_vars, help};
 
 #[derive(Parser)]
 #[command(name = "windlass", about, version)]

@@ -100,9 +100,11 @@ impl Deployment<'_> {
         let check = || self.run.unless_stopped(self.provider.check(&goal.urn, old, inputs.clone(), &self.reporter));
         let checked = self.run.until_timely(&self.reporter, check).await??;
         self.reporter.conceal(checked.inputs.values());
+        // Most resources are unchanged. Sharing spares their memory, and makes each later comparison instant.
+        let unchanged = old.map(|old| &old.inputs).filter(|inputs| **inputs == checked.inputs);
         let new = Resource {
             key: checked.identity.key().cloned(),
-            inputs: checked.inputs,
+            inputs: unchanged.cloned().unwrap_or(checked.inputs),
             links: goal.links.clone(),
             options: goal.options.clone(),
             ..Resource::new(goal.urn.clone(), Role::Managed)

@@ -179,12 +179,7 @@ impl Provider for World {
         let generated = !inputs.contains_key("name");
         let kept = old.map(name_of).filter(|name| name.contains('-'));
         let fresh = || format!("{}-{}", urn.name(), self.lock().fresh());
-        let name = inputs
-            .entry("name".into())
-            .or_insert_with(|| kept.unwrap_or_else(fresh).into())
-            .as_str()
-            .unwrap()
-            .to_owned();
+        let name = inputs.get_or_insert_with("name", || kept.unwrap_or_else(fresh).into()).as_str().unwrap().to_owned();
         let key = ObjectKey { cluster: "c".into(), group: String::new(), kind: "Thing".into(), namespace: None, name };
         Ok(Checked { inputs, identity: if generated { Identity::Generated(key) } else { Identity::Named(key) } })
     }

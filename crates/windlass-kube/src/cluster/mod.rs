@@ -31,7 +31,7 @@ pub struct Cluster(Arc<Inner>);
 
 struct Inner {
     connection: Connection,
-    discovery: Discovery,
+    discovery: Arc<Discovery>,
     identity: OnceCell<Option<String>>,
     version: OnceCell<ServerVersion>,
     /// Kinds for which this server has refused a create-only apply.
@@ -61,9 +61,10 @@ impl fmt::Display for ServerVersion {
 impl Cluster {
     /// Reads and checks the settings. It sends no request and runs no credential plugin: the first request does.
     pub async fn connect(settings: ConnectionSettings) -> Result<Self> {
+        let connection = Connection::open(settings).await?;
         Ok(Self(Arc::new(Inner {
-            connection: Connection::open(settings).await?,
-            discovery: Discovery::default(),
+            discovery: Discovery::of(&connection),
+            connection,
             identity: OnceCell::new(),
             version: OnceCell::new(),
             created_in_two_steps: Mutex::default(),

@@ -1,11 +1,15 @@
 //! Moves fields from one manager to another.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::{ApplyOptions, Cluster, Error, ObjectRef, Result, fields};
 
 /// Rewriting the managers is a conditional patch, which loses to any controller that writes in between.
-const ATTEMPTS: usize = 8;
+const ATTEMPTS: u64 = 20;
+/// Grows with each attempt, so that a rollout's burst of writes has time to pass.
+const PAUSE_MILLIS: u64 = 50;
 
 impl Cluster {
     /// Makes `manager` the only owner of what it has applied. `object` is a recent state, and the result the new one.
@@ -46,6 +50,7 @@ impl Cluster {
                 Err(Error::Conflict { .. }) if attempts < ATTEMPTS => attempts += 1,
                 result => return result,
             }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(..PAUSE_MILLIS * attempts))).await;
             object = self.get(target).await?.ok_or_else(|| Error::NotFound { object: target.to_string() })?;
             if object["metadata"]["uid"] != uid {
                 return Err(Error::UidMismatch { object: target.to_string() });

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use http::HeaderMap;
 use http_body_util::BodyExt;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
@@ -35,9 +36,8 @@ pub struct ListOptions {
 }
 
 #[derive(Clone, Debug)]
-pub struct Page {
-    /// Each has its `apiVersion` and `kind`, which the server leaves out of lists.
-    pub items: Vec<Value>,
+pub struct Page<T = Value> {
+    pub items: Vec<T>,
     pub resource_version: String,
     /// `None` on the last page.
     pub continue_token: Option<String>,
@@ -67,9 +67,9 @@ pub enum WatchEvent {
 pub type WatchStream = BoxStream<'static, Result<WatchEvent>>;
 
 #[derive(Deserialize)]
-struct List {
+struct List<T> {
     metadata: ListMetadata,
-    items: Option<Vec<serde_json::Map<String, Value>>>,
+    items: Option<Vec<T>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,22 +90,32 @@ impl Cluster {
         }
     }
 
-    /// One page of a kind's objects, in one namespace or in all.
+    /// One page of a kind's objects, in one namespace or in all. Each gets its `apiVersion` and `kind`, which the
+    /// server leaves out of lists.
     pub async fn list(&self, kind: &ApiKind, namespace: Option<&str>, options: &ListOptions) -> Result<Page> {
-        let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind))
-            .query_some("labelSelector", options.label_selector.as_ref())
-            .query_some("fieldSelector", options.field_selector.as_ref())
-            .query_some("limit", options.limit)
-            .query_some("continue", options.continue_token.as_ref());
-        let List { metadata, items } = self.observed(self.0.connection.json(request).await)?;
         let api_version = kind.api_version();
         let typed = |mut item: serde_json::Map<String, Value>| {
             item.insert("apiVersion".to_owned(), api_version.as_str().into());
             item.insert("kind".to_owned(), kind.kind.as_str().into());
             Value::Object(item)
         };
+        self.page(Request::get(kind.collection_path(namespace)?, Subject::Collection(kind)), options, typed).await
+    }
+
+    pub(super) async fn page<T: DeserializeOwned, U>(
+        &self,
+        request: Request<'_>,
+        options: &ListOptions,
+        convert: impl Fn(T) -> U,
+    ) -> Result<Page<U>> {
+        let request = request
+            .query_some("labelSelector", options.label_selector.as_ref())
+            .query_some("fieldSelector", options.field_selector.as_ref())
+            .query_some("limit", options.limit)
+            .query_some("continue", options.continue_token.as_ref());
+        let List { metadata, items } = self.observed(self.0.connection.json(request).await)?;
         Ok(Page {
-            items: items.into_iter().flatten().map(typed).collect(),
+            items: items.into_iter().flatten().map(convert).collect(),
             resource_version: metadata.resource_version,
             continue_token: metadata.r#continue.filter(|token| !token.is_empty()),
             remaining: metadata.remaining_item_count,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::Cluster;
+use super::{Cluster, ListOptions, Page};
 use crate::connection::Request;
 use crate::discovery::catalogue::{self, Catalogue};
 use crate::error::Subject;
@@ -19,6 +19,7 @@ pub struct Metadata {
     pub name: String,
     pub namespace: Option<String>,
     pub uid: String,
+    pub resource_version: String,
     pub deletion_timestamp: Option<String>,
     /// Only the keys: kubectl's annotation holds a copy of the object, even of a Secret.
     pub annotations: BTreeMap<String, serde::de::IgnoredAny>,
@@ -44,17 +45,6 @@ pub struct ManagedFields {
 }
 
 #[derive(Deserialize)]
-struct List {
-    metadata: Continuation,
-    items: Option<Vec<Item>>,
-}
-
-#[derive(Deserialize)]
-struct Continuation {
-    r#continue: Option<String>,
-}
-
-#[derive(Deserialize)]
 struct Item {
     metadata: Metadata,
 }
@@ -67,18 +57,25 @@ impl Cluster {
 
     /// The metadata of all objects of a kind, in one namespace or in all.
     pub async fn survey(&self, kind: &ApiKind, namespace: Option<&str>) -> Result<Vec<Metadata>> {
-        let (mut found, mut token) = (Vec::new(), None);
+        let (mut found, mut options) = (Vec::new(), ListOptions { limit: Some(PAGE_SIZE), ..ListOptions::default() });
         loop {
-            let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind))
-                .survey()
-                .query("limit", PAGE_SIZE)
-                .query_some("continue", token);
-            let List { metadata, items } = self.observed(self.0.connection.json(request).await)?;
-            found.extend(items.into_iter().flatten().map(|item| item.metadata));
-            token = metadata.r#continue.filter(|token| !token.is_empty());
-            if token.is_none() {
+            let page = self.list_metadata(kind, namespace, &options).await?;
+            found.extend(page.items);
+            options.continue_token = page.continue_token;
+            if options.continue_token.is_none() {
                 return Ok(found);
             }
         }
+    }
+
+    /// As [`list`](Self::list), without the objects' content.
+    pub async fn list_metadata(
+        &self,
+        kind: &ApiKind,
+        namespace: Option<&str>,
+        options: &ListOptions,
+    ) -> Result<Page<Metadata>> {
+        let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind)).survey();
+        self.page(request, options, |item: Item| item.metadata).await
     }
 }

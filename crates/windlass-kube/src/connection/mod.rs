@@ -24,6 +24,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, USER_AGENT};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, Full};
+use kube::Config;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt};
@@ -54,6 +55,8 @@ const MOST_RENEWALS: u32 = 3;
 
 pub(crate) struct Connection {
     server: String,
+    /// All that can decide which cluster answers. A gateway may go by the name in TLS, or by who asks.
+    destination: String,
     /// Without its login.
     proxy: Option<String>,
     namespace: String,
@@ -77,7 +80,12 @@ impl Connection {
 
     fn open_in(settings: ConnectionSettings, environment: &kubeconfig::Environment) -> Result<Self> {
         let config = kubeconfig::load(&settings, environment)?;
+        let Config { cluster_url, proxy_url, tls_server_name, root_cert, auth_info, .. } = &config;
+        let route = format!("{cluster_url} {proxy_url:?} {tls_server_name:?} {root_cert:?}");
+        let mut destination = serde_json::json!([route, auth_info]);
+        destination.sort_all_objects();
         Ok(Self {
+            destination: destination.to_string(),
             server: config.cluster_url.to_string().trim_end_matches('/').to_owned(),
             proxy: config.proxy_url.as_ref().and_then(|url| Proxy::parse(url).ok()).map(|proxy| proxy.to_string()),
             namespace: config.default_namespace.clone(),
@@ -94,6 +102,10 @@ impl Connection {
 
     pub(crate) fn server(&self) -> &str {
         &self.server
+    }
+
+    pub(crate) fn destination(&self) -> &str {
+        &self.destination
     }
 
     pub(crate) fn namespace(&self) -> &str {
@@ -173,7 +185,8 @@ impl Connection {
         loop {
             let session = self.authenticator.session().await?;
             let sent = Instant::now();
-            let result = tokio::time::timeout(timeout, self.round_trip(&session, request, read))
+            // Boxed, so that the many requests that wait for a slot stay small.
+            let result = tokio::time::timeout(timeout, Box::pin(self.round_trip(&session, request, read)))
                 .await
                 .unwrap_or_else(|_| Err(self.interrupted(format!("timed out after {timeout:?}")).into()));
             let unauthorized = matches!(result, Err(Failure { error: Error::Unauthorized { .. }, .. }));

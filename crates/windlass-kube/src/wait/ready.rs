@@ -17,6 +17,11 @@ use crate::{Criteria, ObjectRef, Readiness};
 
 /// Most waits are over sooner, and need no pods or events.
 const INVESTIGATE_AFTER: Duration = Duration::from_secs(1);
+/// Among many rollouts each takes longer, and looking into all of them would slow them further.
+const PATIENCE_PER_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a failure's message may wait for the pods, events and logs that explain it.
+const TIME_TO_EXPLAIN: Duration = Duration::from_secs(10);
 const RECHECK_FACTS: Duration = Duration::from_secs(2);
 
 pub(super) struct ReadyWait<'a, F> {
@@ -63,7 +68,8 @@ impl<'a, F: FnMut(Progress)> ReadyWait<'a, F> {
             return Ok(());
         }
         let mut subscription = self.watches.follow(self.target, Arc::clone(&self.latest.object));
-        let investigate_at = Instant::now() + INVESTIGATE_AFTER;
+        let started = Instant::now();
+        let mut investigate_at = started + INVESTIGATE_AFTER;
         let mut recheck_at = Instant::now() + RECHECK_FACTS;
         loop {
             self.report()?;
@@ -75,7 +81,11 @@ impl<'a, F: FnMut(Progress)> ReadyWait<'a, F> {
                     recheck_at = Instant::now() + RECHECK_FACTS;
                 }
                 () = sleep_until(investigate_at), if !investigating => {
-                    self.investigation = Some(Investigation::start(self.watches, &self.latest.object));
+                    let patience = LONGEST_PATIENCE.min(PATIENCE_PER_WAIT * self.watches.followed());
+                    investigate_at += INVESTIGATE_AFTER;
+                    if started.elapsed() >= patience {
+                        self.investigation = Some(Investigation::start(self.watches, &self.latest.object));
+                    }
                     continue;
                 }
                 Some(()) = OptionFuture::from(self.investigation.as_mut().map(Investigation::changed)) => continue,
@@ -148,7 +158,9 @@ impl<'a, F: FnMut(Progress)> ReadyWait<'a, F> {
         }
         let object = &self.latest.object;
         let mut investigation = self.investigation.unwrap_or_else(|| Investigation::start(self.watches, object));
-        let mut patience = std::pin::pin!(sleep(LAST_LOOK));
+        // A cluster that has stopped answering is not worth a longer wait.
+        let patience = if self.latest.error.is_some() { LAST_LOOK } else { TIME_TO_EXPLAIN };
+        let mut patience = std::pin::pin!(sleep(patience));
         let mut problems = investigation.findings(object).problems;
         while !investigation.is_complete() {
             tokio::select! {

@@ -10,13 +10,15 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use super::machine::{Action, State, read_interval};
-use super::source::{Query, Report, Source};
+use super::source::{Query, Report, Source, read_all};
 use super::subscriber::Subscriber;
 use super::{Collection, Watches};
 
 /// How long a feed outlives its last subscriber, since the next resource often needs the same one.
 const LINGER: Duration = Duration::from_secs(2);
 const CONCURRENT_READS: usize = 8;
+/// One list stands in for many reads, unless it would bring more than this many objects for each.
+const MOST_STRANGERS: usize = 10;
 
 pub(super) enum Command {
     Join(u64, Subscriber),
@@ -112,6 +114,13 @@ impl Feed {
         }
         let mut reads = Vec::new();
         let (cluster, collection) = (self.watches.cluster(), &self.collection);
+        if askers.len() > CONCURRENT_READS
+            && self.state != State::Polling
+            && let Some(all) = read_all(cluster, collection, askers.len() * MOST_STRANGERS).await
+        {
+            let answer = Ok(all);
+            askers.drain().flat_map(|(_, askers)| askers).for_each(|asker| asker.take_answer(&answer));
+        }
         for (query, askers) in askers {
             reads.push(async move {
                 let answer = query.run(cluster, collection).await;

@@ -37,6 +37,8 @@ struct Shared {
     cluster: Cluster,
     feeds: Mutex<HashMap<Collection, mpsc::UnboundedSender<Command>>>,
     next_id: AtomicU64,
+    /// Each subscription to one object holds a clone.
+    followers: Arc<()>,
 }
 
 /// A view that is kept current until this is dropped.
@@ -44,15 +46,26 @@ pub(crate) struct Subscription<T> {
     id: u64,
     view: watch::Receiver<T>,
     feed: mpsc::UnboundedSender<Command>,
+    _follower: Option<Arc<()>>,
 }
 
 impl Watches {
     pub fn new(cluster: Cluster) -> Self {
-        Self(Arc::new(Shared { cluster, feeds: Mutex::default(), next_id: AtomicU64::new(0) }))
+        Self(Arc::new(Shared {
+            cluster,
+            feeds: Mutex::default(),
+            next_id: AtomicU64::new(0),
+            followers: Arc::default(),
+        }))
     }
 
     pub fn cluster(&self) -> &Cluster {
         &self.0.cluster
+    }
+
+    /// How many single objects are being followed.
+    pub fn followed(&self) -> u32 {
+        u32::try_from(Arc::strong_count(&self.0.followers) - 1).unwrap_or(u32::MAX)
     }
 
     /// Follows one object, from the state that a write or a read has just returned.
@@ -69,6 +82,7 @@ impl Watches {
 
     fn subscribe<T>(&self, collection: Collection, interest: Interest, view: watch::Receiver<T>) -> Subscription<T> {
         let id = self.0.next_id.fetch_add(1, Ordering::Relaxed);
+        let follower = matches!(interest, Interest::One(..)).then(|| Arc::clone(&self.0.followers));
         let mut feeds = self.feeds();
         let feed = feeds.entry(collection).or_insert_with_key(|collection| {
             let (feed, commands) = mpsc::unbounded_channel();
@@ -77,7 +91,7 @@ impl Watches {
         });
         // Sent under the lock, which a feed takes to retire, so the feed is there to receive it.
         let _ = feed.send(Command::Join(id, Subscriber::new(interest)));
-        Subscription { id, view, feed: feed.clone() }
+        Subscription { id, view, feed: feed.clone(), _follower: follower }
     }
 
     /// Forgets an idle feed, unless someone has just joined it.

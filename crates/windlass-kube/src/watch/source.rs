@@ -159,6 +159,14 @@ impl Query {
     }
 }
 
+/// The whole collection, if it can be listed and has at most `limit` objects.
+pub(super) async fn read_all(cluster: &Cluster, collection: &Collection, limit: usize) -> Option<Answer> {
+    let options = ListOptions { limit: u32::try_from(limit).ok(), ..ListOptions::default() };
+    let page = cluster.list(&collection.kind, collection.namespace.as_deref(), &options).await.ok()?;
+    let objects = page.items.into_iter().map(Arc::new).collect();
+    page.continue_token.is_none().then_some(Answer { objects, resource_version: page.resource_version })
+}
+
 /// A get that outlives its API version: the object is gone only if no version serves its kind any more.
 pub(crate) async fn read_object(cluster: &Cluster, target: &ObjectRef) -> Result<Option<Value>> {
     match cluster.get(target).await {

@@ -90,8 +90,9 @@ impl Subscriber {
         self.refused = answer.as_ref().is_err_and(is_permanent);
         self.stale = answer.is_err() && !self.refused;
         match (&self.interest, answer) {
-            (Interest::One(_, latest), Ok(answer)) => {
-                latest.send_modify(|latest| latest.refresh(answer.objects.first().cloned()));
+            (Interest::One(target, latest), Ok(answer)) => {
+                let found = answer.objects.iter().find(|object| name(object) == target.name());
+                latest.send_modify(|latest| latest.refresh(found.cloned()));
             }
             (Interest::One(_, latest), Err(error)) => latest.send_modify(|latest| latest.error = Some(error.clone())),
             (Interest::Many(selection, matches), Ok(answer)) => {

@@ -1,12 +1,13 @@
 //! `helm/v4` Chart, and the rendering that it shares with the SDKs' older one.
 
-use windlass_charts::{ChartSource, Content, Hook, Manifests, PostRenderer, Render, Rendered, Repository, Values};
+use windlass_charts::{
+    ChartSource, Content, Hook, Manifests, PostRenderer, RESOURCE_POLICY, Render, Rendered, Repository, Values,
+    is_keep_policy,
+};
 use windlass_engine::Reporter;
 use windlass_model::{Map, Value, map_to_json};
 
 use super::{Arguments, Components, Member, Result, Site, rejected, secrecy, sources, values};
-
-const POLICY: &str = "helm.sh/resource-policy";
 
 pub struct Request {
     pub source: ChartSource,
@@ -70,11 +71,10 @@ impl Components {
             self.warn_of_hooks(&hooks, "the chart's hooks are left out, and will not run", reporter);
         }
         for member in &mut members {
-            match member.annotation(POLICY) {
-                Some("keep") => member.retained = true,
-                Some(_) => {
-                    reporter.warn(format!("{POLICY} is ignored on {}: the only policy is `keep`", member.object))
-                }
+            match member.annotation(RESOURCE_POLICY) {
+                Some(policy) if is_keep_policy(policy) => member.retained = true,
+                Some(_) => reporter
+                    .warn(format!("{RESOURCE_POLICY} is ignored on {}: the only policy is `keep`", member.object)),
                 None => {}
             }
         }

@@ -138,7 +138,7 @@ impl Components {
 
 fn skip_awaiting(object: &mut Map) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
-    let annotations = metadata.entry("annotations".into()).or_default().reveal_mut();
+    let annotations = metadata.get_or_insert_with("annotations", Value::default).reveal_mut();
     if *annotations == Value::Null {
         *annotations = Value::Object(Map::new());
     }

@@ -86,7 +86,7 @@ impl Live {
             definitions: components.definitions.clone(),
             releases: Releases::new(components.clone()),
             components,
-            prefetch: Prefetch::new(request.resources),
+            prefetch: Prefetch::new(request.resources, request.refresh),
             said_validation_is_skipped: AtomicBool::new(false),
         }
     }
@@ -171,7 +171,7 @@ impl Provider for Live {
 
     async fn observe(&self, resource: &Resource) -> Result<Option<Observation>, ProviderError> {
         if is_release(&resource.urn) {
-            return self.releases_for(resource).await?.observe(resource).await;
+            return Box::pin(async { self.releases_for(resource).await?.observe(resource).await }).await;
         }
         self.observe_object(resource).await
     }

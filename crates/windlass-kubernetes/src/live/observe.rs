@@ -2,13 +2,14 @@
 
 use serde_json::Value as Json;
 use windlass_engine::{Found, Observation, ProviderError};
+use windlass_kube::ObjectRef;
 use windlass_kube::fields::{self, FieldChange, FieldPath, Position};
-use windlass_kube::{Error, ObjectRef};
 use windlass_model::{FieldDrift, Map, PropertyPath, Resource, Role, Segment, Value, map_to_json};
 
 use super::failure::read_failed;
 use super::identity::home_of;
 use super::inherit::after_takeover;
+use super::prefetch::Listed;
 use super::{Live, Session, entry_uid, is_terminating};
 use crate::annotations::{AUTONAMED, Annotations};
 use crate::inputs::{is_core, metadata_text, text};
@@ -27,8 +28,15 @@ impl Live {
             return Ok(Some(Observation::default()));
         }
         let session = self.session_for(resource).await?;
-        let Some((target, live)) = self.fetch_cheaply(session, &resource.inputs).await.map_err(read_failed)? else {
-            return Ok(None);
+        let (target, live) = match self.listed(session, resource).await {
+            Some((_, Listed::Unchanged { terminating })) => {
+                return Ok(Some(Observation { terminating, ..Observation::default() }));
+            }
+            Some((target, Listed::Whole(live))) => (target, live),
+            None => match Box::pin(session.fetch(&resource.inputs)).await.map_err(read_failed)? {
+                Some(found) => found,
+                None => return Ok(None),
+            },
         };
 
         let manager = text(&resource.outputs, FIELD_MANAGER).unwrap_or(&self.manager);
@@ -67,13 +75,10 @@ impl Live {
         Ok(resource.key.is_none() && home_of(resource).is_some_and(|home| home != session.identity))
     }
 
-    async fn fetch_cheaply(&self, session: &Session, object: &Map) -> Result<Option<(ObjectRef, Json)>, Error> {
-        if let Ok(target) = session.address(object).await
-            && let Some(listed) = self.prefetch.take(&session.cluster, object, &target).await
-        {
-            return Ok(Some((target, listed)));
-        }
-        session.fetch(object).await
+    async fn listed(&self, session: &Session, resource: &Resource) -> Option<(ObjectRef, Listed)> {
+        let target = session.address(&resource.inputs).await.ok()?;
+        let listed = self.prefetch.take(&session.cluster, resource, &target).await?;
+        Some((target, listed))
     }
 }
 

@@ -1,5 +1,6 @@
 //! An upgrade deletes what has left the chart, and a Namespace or a CRD takes other things with it.
 
+use windlass_charts::RESOURCE_POLICY;
 use windlass_engine::Reporter;
 use windlass_model::{Change, Map, Resource};
 
@@ -34,7 +35,8 @@ impl<'a> OnCluster<'a> {
     }
 }
 
+/// Unlike an uninstall, an upgrade heeds only this very spelling.
 fn is_kept(object: &Map) -> bool {
-    let policy = || object.get("metadata")?.get("annotations")?.get("helm.sh/resource-policy")?.as_str();
+    let policy = || object.get("metadata")?.get("annotations")?.get(RESOURCE_POLICY)?.as_str();
     policy() == Some("keep")
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use windlass_charts::{RESOURCE_POLICY, is_keep_policy};
 use windlass_kube::manifest::Object;
 use windlass_kube::{GroupKind, Scope};
 use windlass_model::{ObjectKey, Resource, Role, map_from_json};
@@ -29,8 +30,8 @@ impl<'a> OnCluster<'a> {
             let key = Some(self.key_of(&object, &record.namespace).await);
             let inputs = map_from_json(object.body().clone());
             let mut resource = Resource { key, inputs, ..Resource::new(release.urn.clone(), Role::Managed) };
-            let policy = object.body()["metadata"]["annotations"]["helm.sh/resource-policy"].as_str();
-            resource.options.retain_on_delete = policy.is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"));
+            let policy = object.body()["metadata"]["annotations"][RESOURCE_POLICY].as_str();
+            resource.options.retain_on_delete = policy.is_some_and(is_keep_policy);
             contents.objects.push(resource);
         }
         for hook in manifests.hooks {

@@ -133,10 +133,8 @@ impl Releases {
         }
         let generated = !inputs.contains_key("name");
         let fresh = || format!("{}-{}", urn.name(), &uuid::Uuid::new_v4().simple().to_string()[..8]).into();
-        inputs
-            .entry("name".into())
-            .or_insert_with(|| old.and_then(|old| old.inputs.get("name").cloned()).unwrap_or_else(fresh));
-        inputs.entry("namespace".into()).or_insert_with(|| namespace.map_or(Value::Unknown, Value::from));
+        inputs.get_or_insert_with("name", || old.and_then(|old| old.inputs.get("name").cloned()).unwrap_or_else(fresh));
+        inputs.get_or_insert_with("namespace", || namespace.map_or(Value::Unknown, Value::from));
         self.settle_version(&mut inputs, old).await?;
         let identity = match cluster.and_then(|cluster| key(cluster, &inputs)) {
             None => Identity::Undetermined,
@@ -163,7 +161,7 @@ impl Releases {
     /// Replaces a range, or no version, with the chart's own.
     async fn settle_version(&self, inputs: &mut Map, old: Option<&Resource>) -> Result<()> {
         let Some(source) = source(inputs) else {
-            inputs.entry("version".into()).or_insert(Value::Unknown);
+            inputs.get_or_insert_with("version", || Value::Unknown);
             return Ok(());
         };
         let is_as_before = old.is_some_and(|old| self::source(&essentials(&old.inputs)).as_ref() == Some(&source));

@@ -83,7 +83,7 @@ impl<'a> OnCluster<'a> {
     fn found(&self, record: &Record, declared: Option<&Map>) -> Found {
         let mut inputs = declared.map(essentials).unwrap_or_default();
         inputs.remove("valueYamlFiles");
-        inputs.entry("chart".into()).or_insert_with(|| record.chart.metadata.name.as_str().into());
+        inputs.get_or_insert_with("chart", || record.chart.metadata.name.as_str().into());
         inputs.extend(
             [("name", &record.name), ("namespace", &record.namespace)]
                 .map(|(key, text)| (key.to_owned(), Value::from(text.as_str()))),

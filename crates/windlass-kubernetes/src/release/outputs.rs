@@ -28,7 +28,7 @@ fn spelled_out(inputs: &Map) -> Map {
     all.extend(essentials(inputs));
     if let Some(options) = all.get_mut("repositoryOpts").and_then(Value::as_object_mut) {
         for key in REPOSITORY {
-            options.entry(key.to_owned()).or_insert_with(|| "".into());
+            options.get_or_insert_with(key, || "".into());
         }
     }
     all

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use windlass_charts::Values;
 use windlass_kube::manifest::{self, Document, ManifestError, Object, Source};
 
@@ -101,9 +102,11 @@ fn read_path(path: &Path, passed_over: &mut Vec<PathBuf>) -> Result<Vec<Document
         return Err(LoadError::Nested { folder: path.to_owned(), template: outermost.to_string() });
     }
     passed_over.extend(files.iter().filter(|file| is_archive(file)).cloned());
+    let wanted = files.par_iter().filter(|file| manifest::has_manifest_extension(file) && !is_project_file(file));
     let mut documents = Vec::new();
-    for file in files.iter().filter(|file| manifest::has_manifest_extension(file) && !is_project_file(file)) {
-        documents.extend(manifest::read_file(file)?);
+    // Gathered first, so that the error is always that of the first bad file.
+    for file in wanted.map(|file| manifest::read_file(file)).collect::<Vec<_>>() {
+        documents.extend(file?);
     }
     Ok(documents)
 }

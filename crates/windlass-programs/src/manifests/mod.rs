@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
-use windlass_charts::{SetForm, Values};
+use windlass_charts::{RESOURCE_POLICY, SetForm, Values, is_keep_policy};
 use windlass_engine::{Monitor, Program, ProgramError, Registration};
 use windlass_kube::manifest::Object;
 use windlass_model::{STACK_TYPE, Value, map_from_json};
@@ -91,7 +91,8 @@ impl Manifests {
         let root = monitor.register(root(monitor)).await.map_err(|_| ProgramError::Reported)?.urn;
         let registration = |index: usize| {
             let object = &objects[index];
-            let is_kept = object.body()["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+            let is_kept =
+                object.body()["metadata"]["annotations"][RESOURCE_POLICY].as_str().is_some_and(is_keep_policy);
             Registration {
                 inputs: map_from_json(object.body().clone()),
                 retain_on_delete: is_kept.then_some(true),

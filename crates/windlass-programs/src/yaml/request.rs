@@ -103,8 +103,7 @@ impl Scope<'_> {
                 (value, id.at)
             }
             None if resource.token == STACK_REFERENCE => {
-                let name =
-                    registration.inputs.entry("name".to_owned()).or_insert_with(|| resource.name.as_str().into());
+                let name = registration.inputs.get_or_insert_with("name", || resource.name.as_str().into());
                 (name.clone(), at)
             }
             None => return Ok(Request::Register(Box::new(registration))),
@@ -196,7 +195,7 @@ fn complete(token: &str, inputs: &mut Map, at: Position) -> Result<String> {
     }
     let name = token.strip_prefix("kubernetes:").and_then(|rest| rest.rsplit(':').next());
     if let Some(kind) = name.and_then(|name| name.strip_suffix("Patch")) {
-        inputs.entry("kind".to_owned()).or_insert_with(|| kind.into());
+        inputs.get_or_insert_with("kind", || kind.into());
     }
     Ok(token.to_owned())
 }

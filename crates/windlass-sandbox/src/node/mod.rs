@@ -155,7 +155,7 @@ impl Node {
     async fn decide(&self, role: Role, object: &DynamicObject) -> Result<Reaction, kube::Error> {
         Ok(match role {
             Role::Pods => {
-                let released = is_set(object, pod::RELEASED) || self.namespace_is_released(object);
+                let released = is_set(object, pod::RELEASED) || self.namespace_is_released(object).await?;
                 pod::react(object, released, Timestamp::now(), || self.next_pod_address())
             }
             Role::Services => network::react_to_service(object),
@@ -171,9 +171,12 @@ impl Node {
         })
     }
 
-    fn namespace_is_released(&self, object: &DynamicObject) -> bool {
+    async fn namespace_is_released(&self, object: &DynamicObject) -> Result<bool, kube::Error> {
         let key = ObjectRef::new_with(&object.namespace().unwrap_or_default(), Kind::NAMESPACE.resource());
-        self.namespaces.get(&key).is_some_and(|namespace| is_set(&namespace, pod::RELEASED))
+        let is_released = |namespace: &DynamicObject| is_set(namespace, pod::RELEASED);
+        // A release lasts for the pod's life, so it must not rest on a cache that has yet to hear of a new hold.
+        Ok(self.namespaces.get(&key).as_deref().is_some_and(is_released)
+            && self.api(Kind::NAMESPACE, None).get_opt(&key.name).await?.as_ref().is_some_and(is_released))
     }
 
     fn next_pod_address(&self) -> Ipv4Addr {

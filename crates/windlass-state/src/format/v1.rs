@@ -181,7 +181,8 @@ impl<'a, P> Entry<'a, P> {
 }
 
 impl Entry<'_, Properties> {
-    pub fn into_record(self) -> Result<model::Record, UrnError> {
+    pub fn into_record(mut self) -> Result<model::Record, UrnError> {
+        self.outputs.0.share_with(&self.inputs.0);
         let resource = model::Resource {
             urn: self.urn.parse()?,
             role: self.role.into(),

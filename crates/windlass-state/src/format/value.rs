@@ -246,14 +246,14 @@ impl<'de> Visitor<'de> for Reader {
             return access.next_value_seed(Self::ENVELOPE).map(Value::into_secret);
         }
         let within = self.descend()?;
-        let mut members = Map::new();
+        let mut members = Vec::new();
         while let Some(mut key) = next {
             if self.markers && resembles_marker(&key) {
                 key.remove(0);
             }
-            members.insert(key, access.next_value_seed(within)?);
+            members.push((key, access.next_value_seed(within)?));
             next = access.next_key()?;
         }
-        Ok(Value::Object(members))
+        Ok(Value::Object(Map::from_iter(members)))
     }
 }

@@ -22,7 +22,7 @@ const POLLS_PER_PERIOD: u32 = 20;
 /// The rest of the period allows for clocks that run at different rates.
 const TRUSTED_SHARE: f64 = 0.9;
 /// A lease that cannot be released in this time is left to lapse.
-const RELEASE_PATIENCE: Duration = Duration::from_secs(3);
+const RELEASE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The content of the lock file.
 #[derive(Clone, Serialize, Deserialize)]
@@ -227,8 +227,12 @@ impl Keeper {
         let (shared, cancelled) = (Arc::clone(&standing), Arc::clone(&self.cancelled));
         thread::spawn(move || {
             let _releasing = releasing;
-            while stopped.recv_timeout(period / RENEWALS_PER_PERIOD) == Err(RecvTimeoutError::Timeout) {
+            // Paced from when each was sent, as trust is, so that slow renewals do not also come later.
+            let mut due = Instant::now() + period / RENEWALS_PER_PERIOD;
+            while stopped.recv_timeout(due.saturating_duration_since(Instant::now())) == Err(RecvTimeoutError::Timeout)
+            {
                 let sent = Standing::now();
+                due = Instant::now() + period / RENEWALS_PER_PERIOD;
                 match self.write() {
                     Ok(true) => *lock(&shared) = sent,
                     Ok(false) => return *lock(&shared) = Standing::Taken,

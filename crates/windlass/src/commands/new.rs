@@ -180,14 +180,21 @@ fn check_folder(folder: &Path, template: &Template, force: bool) -> Result<(), E
         names.filter(|name| *name != IGNORE_FILE && folder.join(name).symlink_metadata().is_ok()).collect();
     let is_empty = entries.flatten().all(|entry| VERSION_CONTROL.iter().any(|name| entry.file_name() == *name));
     let problem = match taken.is_empty() {
-        false => format!("already has {}, and nothing is overwritten; name another folder with --dir", taken.join(", ")),
+        false => {
+            format!("already has {}, and nothing is overwritten; name another folder with --dir", taken.join(", "))
+        }
         true if is_empty || force => return Ok(()),
         true => "is not empty; name another folder with --dir, or add the project to this one with --force".to_owned(),
     };
     Err(Error::Failed(format!("{} {problem}", folder.display())))
 }
 
-fn write_files(template: &Template, name: &str, description: &str, written: &mut Vec<&'static str>) -> Result<(), Error> {
+fn write_files(
+    template: &Template,
+    name: &str,
+    description: &str,
+    written: &mut Vec<&'static str>,
+) -> Result<(), Error> {
     #[derive(Serialize)]
     struct Heading<'a> {
         name: &'a str,
@@ -245,6 +252,9 @@ mod tests {
     #[test]
     fn a_folders_name_is_made_fit_for_a_project() {
         let name = |folder| default_name(Path::new(folder));
-        assert_eq!(["/a/my-shop_1.0", "/a/My shop (2)", "/a/店", "/"].map(name), ["my-shop_1.0", "My-shop-2", "project", "project"]);
+        assert_eq!(
+            ["/a/my-shop_1.0", "/a/My shop (2)", "/a/店", "/"].map(name),
+            ["my-shop_1.0", "My-shop-2", "project", "project"]
+        );
     }
 }

@@ -44,9 +44,9 @@ enum Command {
     Unprotect(Subjects),
     /// Give a resource another name in the state, to match one in the program
     Rename {
-/// As `windlass stack --show-urns` lists it
-urn: Urn,
-/// The name in the program
+        /// As `windlass stack --show-urns` lists it
+        urn: Urn,
+        /// The name in the program
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         new_name: String,
         #[command(flatten)]

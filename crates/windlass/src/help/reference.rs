@@ -20,7 +20,8 @@ struct Shared(Vec<(String, Vec<String>)>);
 impl Shared {
     fn of(root: &Command) -> Self {
         let mut groups: Vec<(String, Vec<String>)> = Vec::new();
-        let rows: Vec<_> = root.get_subcommands().flat_map(arguments).map(|it| (it.get_help_heading(), row(it))).collect();
+        let rows: Vec<_> =
+            root.get_subcommands().flat_map(arguments).map(|it| (it.get_help_heading(), row(it))).collect();
         for (heading, row) in rows.iter().filter(|one| rows.iter().filter(|other| one == other).count() > 1) {
             let Some(heading) = heading else { continue };
             match groups.iter_mut().find(|(known, _)| known == heading) {

@@ -77,6 +77,10 @@ impl Session {
 
     /// Notes a 401, and says whether new credentials are worth trying.
     pub(super) fn reject(&self) -> bool {
+        // A token that expired on its way says nothing against the next one.
+        if self.has_expired() {
+            return true;
+        }
         let renewal_was_in_vain = !self.accepted.load(Ordering::Relaxed)
             && self.replaced_rejected_at.is_some_and(|renewed| renewed.elapsed() < PAUSE);
         let renew = self.renewable && !renewal_was_in_vain;
@@ -86,7 +90,11 @@ impl Session {
 
     /// There is no safety margin: it would make short-lived tokens useless, and a late 401 is retried anyway.
     fn is_usable(&self) -> bool {
-        !self.rejected.load(Ordering::Relaxed) && self.expires.is_none_or(|expires| Timestamp::now() < expires)
+        !self.rejected.load(Ordering::Relaxed) && !self.has_expired()
+    }
+
+    fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= Timestamp::now())
     }
 }
 

@@ -188,3 +188,15 @@ fn secrets_in_the_kubeconfig_are_offered_for_masking() {
     let user = json!({ "token": "t", "username": "me", "password": "p", "auth-provider": provider });
     assert_eq!(secrets(&serde_json::from_value(user).unwrap()), ["t", "p", "r"]);
 }
+
+#[tokio::test]
+async fn a_token_that_expired_on_its_way_does_not_count_against_the_next() {
+    let plugin = Plugin::issuing("null");
+    plugin.authenticator.session().await.unwrap();
+    if let State::Ready(session) = &mut *plugin.authenticator.issuer.state.lock().await {
+        Arc::get_mut(session).unwrap().expires = Some(Timestamp::UNIX_EPOCH);
+        assert!(session.reject());
+    }
+    assert!(plugin.authenticator.session().await.unwrap().reject());
+    assert_eq!(header(&plugin.authenticator).await, "Bearer t3");
+}

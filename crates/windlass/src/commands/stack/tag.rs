@@ -12,9 +12,9 @@ use crate::workspace::Workspace;
 pub enum Command {
     /// Print one tag's value
     Get {
-/// The tag
-name: String,
-},
+        /// The tag
+        name: String,
+    },
     /// List the tags
     #[command(alias = "list")]
     Ls {
@@ -24,9 +24,9 @@ name: String,
     },
     /// Set a tag
     Set {
-/// The tag
-name: String,
-/// Its value
+        /// The tag
+        name: String,
+        /// Its value
         value: String,
         #[command(flatten)]
         locking: Locking,
@@ -34,7 +34,7 @@ name: String,
     /// Remove a tag
     #[command(aliases = ["remove", "delete"])]
     Rm {
-/// The tag
+        /// The tag
         name: String,
         #[command(flatten)]
         locking: Locking,

@@ -24,7 +24,7 @@ fn locks_queue_and_lapse_in_an_s3_bucket() {
 
 fn queue_and_lapse(kind: Kind) {
     let mut app = App::new(kind);
-    app.workspace.set_env("WINDLASS_LEASE", "8s");
+    app.workspace.set_env("WINDLASS_LEASE", "12s");
     a_second_run_is_refused_or_queues(&app, kind);
     the_lock_of_a_killed_run_lapses(&app);
     a_suspended_run_keeps_the_lock_or_writes_nothing(&app, kind);

@@ -1,7 +1,6 @@
 //! A real S3 server on loopback: conda-forge's MinIO, installed on first use.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -9,6 +8,7 @@ use futures::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
 use tempfile::TempDir;
+use tokio::net::TcpSocket;
 use tokio::runtime::Runtime;
 
 use crate::rig::{Process, Workspace};
@@ -31,7 +31,11 @@ impl S3Server {
     pub fn start() -> Self {
         let (program, folder) = (install(), TempDir::new().unwrap());
         fs::create_dir_all(folder.path().join("data").join(BUCKET)).unwrap();
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        // Bound but not listening, this keeps others from being given the port while the server starts.
+        let reserved = TcpSocket::new_v4().unwrap();
+        reserved.set_reuseaddr(true).unwrap();
+        reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let address = reserved.local_addr().unwrap().to_string();
         let mut command = Command::new(program);
         command.args(["server", "--quiet", "--address", &address, "data"]).current_dir(&folder);
         command.env_clear().env("HOME", folder.path());

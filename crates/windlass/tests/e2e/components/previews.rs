@@ -31,7 +31,8 @@ fn unknown_inputs_plan_no_delete_of_the_children() {
     stack.run(UP).success();
     assert_eq!(stack.ns.get("ConfigMap", "chart-settings")["data"]["greeting"], "overlay");
 
-    let (plan, _) = stack.declare(&program("two", resources)).plan();
+    let (plan, preview) = stack.declare(&program("two", resources)).plan();
+    preview.says("chart-settings: undetermined").says("chart-web: undetermined");
     assert_eq!(plan, ["replace origin", "update group:$NS/copy"]);
     let (_, mut writes) = stack.writes_of("up --yes");
     writes.sort();

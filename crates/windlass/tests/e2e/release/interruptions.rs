@@ -1,4 +1,5 @@
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -86,8 +87,12 @@ fn an_interrupted_wait_is_taken_up_again_but_another_helms_work_is_left_alone() 
     shop.declare(json!({"web": release(json!({"values": {"image": "sim/held"}, "skipAwait": false}))}));
     let mut run = shop.workspace.spawn(UP);
     run.wait_until("the Deployment", |_| space.exists("Deployment", "web-web"));
+    let sent = Instant::now();
     run.interrupt();
-    run.wait().failure();
+    run.wait().exits_with(8);
+    assert!(sent.elapsed() < Duration::from_secs(5), "{:?}", sent.elapsed());
+    assert_eq!(shop.run(["stack", "ls", "--json"]).success().json()[0]["updateInProgress"], false);
+    shop.run(["stack", "export"]).success().says("helm.sh/v3:Release::web");
     space.release_pods();
     shop.run(UP).success();
     assert_eq!(space.get("Deployment", "web-web")["status"]["readyReplicas"], 1);

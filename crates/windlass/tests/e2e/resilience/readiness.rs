@@ -157,6 +157,7 @@ fn a_hundred_jobs_share_their_watches() {
     let (app, mark) = (App::new(&cluster, &space, &jobs), cluster.mark());
     let mut run = app.start_up();
     eventually("every Job to be written", || space.list("Job").len() == 100);
+    run.wait_until("a look at the pods", |_| cluster.requests_since(mark).iter().any(|it| it.resource == "pods"));
     keeps_waiting(&mut run);
     space.release_pods();
     let output = run.wait().success();

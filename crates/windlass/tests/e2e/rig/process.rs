@@ -12,8 +12,9 @@ use tempfile::TempDir;
 
 use super::eventually;
 
-/// Only a hang takes this long, even with a package install on a busy machine.
-const HANG: Duration = Duration::from_secs(600);
+/// Only a hang takes this long, even with a package install on a busy machine. It outlasts the product's own
+/// timeout, so that a stuck wait gets to say why.
+const HANG: Duration = Duration::from_secs(900);
 
 /// A command running with no terminal, in a process group of its own. Dropping it kills the group.
 pub struct Process {

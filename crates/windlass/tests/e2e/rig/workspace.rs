@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -92,7 +93,15 @@ impl Workspace {
     }
 
     pub fn write_script(&self, relative: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.write_file(relative, content);
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let mut file = fs::File::create(&path).unwrap();
+        file.write_all(content.as_ref()).unwrap();
+        // A file cannot be run while another test's child, between fork and exec, has it open for writing. The lock
+        // lasts as long as any such copy.
+        file.lock().unwrap();
+        drop(file);
+        fs::File::open(&path).unwrap().lock_shared().unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         path
     }

@@ -16,13 +16,19 @@ spec['template']['spec']['containers'][0]['envFrom'] = [
     {'configMapRef': {'name': dials.metadata.name}}, {'secretRef': {'name': keys.metadata.name}}]
 k8s.apps.v1.Deployment('web', metadata={'name': 'web', 'namespace': ns}, spec=spec)";
 
-/// Every version of the Deployment after `since`, up to the present one.
-fn history(ns: &Namespace, since: &Value) -> Vec<Value> {
+/// Every version of the Deployment after `since`, up to `until` at least.
+fn history(ns: &Namespace, since: &Value, until: &Value) -> Vec<Value> {
     let version = since["metadata"]["resourceVersion"].as_str().unwrap();
     let path = format!("{}?watch=1&timeoutSeconds=1&resourceVersion={version}", ns.path("Deployment", ""));
-    let events = ns.request("GET", &path, None).success();
-    let events = events.as_str().unwrap().lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    events.map(|mut event| event["object"].take()).collect()
+    let mut versions = Vec::new();
+    // The server ends the watch after its second, however far it has come.
+    crate::rig::eventually("the whole history", || {
+        let events = ns.request("GET", &path, None).success();
+        let lines = events.as_str().unwrap_or_default().lines();
+        versions = lines.map(|line| serde_json::from_str::<Value>(line).unwrap()["object"].take()).collect();
+        versions.iter().any(|it| it["metadata"]["resourceVersion"] == until["metadata"]["resourceVersion"])
+    });
+    versions
 }
 
 /// Edits both objects while new pods are held, and returns the ConfigMaps' names before, during and after the rollout.
@@ -51,7 +57,8 @@ fn edit_without_an_outage(name: Option<&str>) -> [Vec<String>; 3] {
     let after = ns.get("Deployment", "web");
     assert_eq!((&after["metadata"]["uid"], &after["metadata"]["generation"]), (&before["metadata"]["uid"], &json!(2)));
     assert_eq!(ns.list("ReplicaSet").len(), 2);
-    let available: Vec<_> = history(&ns, &before).iter().map(|it| it["status"]["availableReplicas"].as_u64()).collect();
+    let available: Vec<_> =
+        history(&ns, &before, &after).iter().map(|it| it["status"]["availableReplicas"].as_u64()).collect();
     assert!(available.len() > 2 && available.iter().all(|count| *count >= Some(2)), "{available:?}");
     assert_eq!((ns.get("Secret", "keys")["data"].take(), ns.uid("Secret", "keys")), (json!({"x": "Zmlyc3Q="}), secret));
     assert_eq!(ns.get("ConfigMap", &maps()[0])["data"]["mode"], "fast");

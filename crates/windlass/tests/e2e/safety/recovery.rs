@@ -93,6 +93,7 @@ fn after_a_kill_at_any_write_of_an_edit_the_next_run_may_finish_it_or_take_it_ba
         run(&workspace, &up).success();
 
         assert_state_is_what_lives(&state(&workspace, "--app shop"), &ns);
+        ns.wait_for("ConfigMap", "kube-root-ca.crt", |_| true);
         assert_eq!(ns.names("ConfigMap"), ["edited", "kube-root-ca.crt", &format!("only-{now}")]);
         let (edited, job) = (ns.get("ConfigMap", "edited"), ns.get("Job", "replaced"));
         assert_eq!((&edited["data"]["version"], &edited["metadata"]["uid"]), (&json!(now), &json!(uid)));

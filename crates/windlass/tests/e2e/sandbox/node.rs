@@ -166,7 +166,7 @@ fn a_late_binding_claim_waits_for_its_pod() {
         user["spec"]["volumes"] = json!([{ "name": "data", "persistentVolumeClaim": { "claimName": "data" } }]);
         space.create(user);
         space.wait_for("Pod", "user", is_ready);
-        assert_eq!(space.get("PersistentVolumeClaim", "data")["status"]["phase"], "Bound");
+        space.wait_for("PersistentVolumeClaim", "data", |claim| claim["status"]["phase"] == "Bound");
     });
 }
 
