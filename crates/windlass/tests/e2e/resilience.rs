@@ -1,5 +1,6 @@
 //! Waits, credentials and bad connections, through the binary.
 
+mod cost;
 mod credentials;
 mod crowded;
 mod lifetimes;

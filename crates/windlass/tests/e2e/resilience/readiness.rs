@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{App, annotated, keeps_waiting, shared, with};
 use crate::rig::objects::{claim, deployment, gadget, gadget_crd, has_condition, ingress, job, pod, service, workload};
-use crate::rig::{Cluster, eventually, unique};
+use crate::rig::{Cluster, Process, eventually, unique};
 
 fn core(kind: &str, name: &str) -> Value {
     json!({ "apiVersion": "v1", "kind": kind, "metadata": { "name": name } })
@@ -155,7 +155,10 @@ fn a_hundred_jobs_share_their_watches() {
     let (cluster, space) = shared("jobs");
     let jobs: Vec<_> = (0..100).map(|index| job(&format!("task-{index}"), "sim/held")).collect();
     let (app, mark) = (App::new(&cluster, &space, &jobs), cluster.mark());
-    let mut run = app.start_up();
+    let timed = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench/timed.py");
+    let up = format!("up --yes --skip-preview --app app --manifests app.yaml --namespace {space}");
+    let words = [timed, "cost", env!("CARGO_BIN_EXE_windlass")].into_iter().chain(up.split(' '));
+    let mut run = Process::spawn(app.command("python3", words), b"");
     eventually("every Job to be written", || space.list("Job").len() == 100);
     run.wait_until("a look at the pods", |_| cluster.requests_since(mark).iter().any(|it| it.resource == "pods"));
     keeps_waiting(&mut run);
@@ -172,4 +175,6 @@ fn a_hundred_jobs_share_their_watches() {
     let renewals = watched.len() as u64 * (output.elapsed.as_secs() / 20);
     assert!(watches.len() as u64 <= 5 + renewals, "{watches:#?}");
     assert!(requests.len() < 500, "waiting polls: {requests:#?}");
+    let peak_bytes: u64 = app.read_file("cost").split_whitespace().last().unwrap().parse().unwrap();
+    assert!(peak_bytes <= 150 << 20, "{} MiB", peak_bytes >> 20);
 }

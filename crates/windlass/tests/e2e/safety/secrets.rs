@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{APP, UP, declare, kill_at, python_project, run, within, write_python};
+use crate::charts::{helm_4, use_tools};
 use crate::rig::objects::deployment;
 use crate::rig::{Cluster, Namespace, Output, Relay, Relayed, Verdict, Webhook, Workspace, eventually};
 
@@ -125,6 +126,28 @@ fn no_canary_shows_from_the_first_preview_to_the_destroy() {
         if line == "stack export" {
             run(&workspace, "stack export --show-secrets").success().says(&format!("{CANARY}-env-"));
         }
+    }
+}
+
+#[test]
+fn a_charts_secret_stays_hidden_when_the_cluster_rejects_and_quotes_it() {
+    let cluster = Cluster::shared();
+    let (ns, mut workspace) = (cluster.namespace("mine"), Workspace::new(&cluster));
+    let _critic = install_critic(&ns);
+    use_tools(&mut workspace, &helm_4());
+    workspace.write_file("chart/Chart.yaml", "{apiVersion: v2, name: keys, version: 1.0.0}");
+    let template = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\ndata: {key: {{ b64enc .Values.key }}}\n";
+    workspace.write_file("chart/templates/keys.yaml", template);
+    workspace.write_project_file("yaml");
+    let search = Search::new(&workspace, &ns, &[CANARY]);
+    search.run("stack init dev").success();
+    search.run(&format!("config set --secret key {CANARY}-rejected")).success();
+    for kind in ["helm.sh/v4:Chart", "helm.sh/v3:Release"] {
+        let properties = json!({"name": "keys", "chart": "./chart", "namespace": ns, "values": {"key": "${key}"}});
+        let resources = json!({"keys": {"type": format!("kubernetes:{kind}"), "properties": properties}});
+        workspace.write_project_file(&format!("yaml\nconfig: {{key: {{secret: true}}}}\nresources: {resources}"));
+        search.run(&format!("{UP} --diff --debug")).failure().says("too weak").says("[secret]");
+        search.run(&format!("{UP} --json --debug")).failure().says("too weak");
     }
 }
 
