@@ -122,7 +122,9 @@ class Lab:
 
 @contextmanager
 def serving(command: Command, environment: Mapping[str, str]) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen([str(word) for word in command], env=environment, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [str(word) for word in command], env=environment, stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             yield server
         finally:

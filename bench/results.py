@@ -46,7 +46,9 @@ class Results:
         before = self.cluster.requests()
         cost = action()
         sent = [now - then for now, then in zip(self.cluster.requests(), before)]
-        self.samples.setdefault((work, tool), []).append(Sample(cost.wall, cost.cpu, (cost.peak_bytes or 0) / MIB, *sent))
+        self.samples.setdefault((work, tool), []).append(
+            Sample(cost.wall, cost.cpu, (cost.peak_bytes or 0) / MIB, *sent)
+        )
         print(f"{work}, {tool}: {cost.wall:.3f} s, {cost.cpu:.3f} s of CPU", file=sys.stderr)
 
     def median(self, work: str, tool: str) -> Sample:

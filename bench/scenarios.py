@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -213,11 +213,16 @@ class Scenario:
 
         diff = partial(kubectl.kubectl, "diff", "--server-side", "-R", "-f", bundle)
         delete = partial(kubectl.kubectl, "delete", "--ignore-not-found", "-f", bundle, "-f", bundle / "setup")
-        sides = {KUBECTL: (apply_in_two_steps, diff, delete), WINDLASS: (windlass.apply, windlass.preview, windlass.destroy)}
+        sides: dict[str, tuple[Callable[[], Cost], ...]] = {
+            KUBECTL: (apply_in_two_steps, diff, delete),
+            WINDLASS: (windlass.apply, windlass.preview, windlass.destroy),
+        }
         for name, (deploy, preview, remove) in self.turns(sides):
             results.record(CREATE, name, deploy)
             kubectl.kubectl("get", "-R", "-f", bundle)
-            kubectl.kubectl("wait", "--for=condition=Available", "--timeout=0", "--all", "deployment", "-n", "monitoring")
+            kubectl.kubectl(
+                "wait", "--for=condition=Available", "--timeout=0", "--all", "deployment", "-n", "monitoring"
+            )
             results.record(PREVIEW, name, preview)
             remove()
         results.at_most(1, "kube-prometheus until ready: times kubectl", results.ratio(CREATE, WINDLASS, KUBECTL))
