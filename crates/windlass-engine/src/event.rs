@@ -73,7 +73,7 @@ impl Reporter {
     pub(crate) fn conceal_resource(&self, Resource { role, inputs, outputs, .. }: &Resource) {
         let own = outputs
             .iter()
-            .filter(|(name, _)| *role != Role::Component && !inputs.get(*name).is_some_and(Value::contains_secret));
+            .filter(|(name, _)| *role != Role::Component && !inputs.get(name).is_some_and(Value::contains_secret));
         self.conceal(inputs.values().chain(own.map(|(_, output)| output).filter(|output| output.is_secret())));
     }
 

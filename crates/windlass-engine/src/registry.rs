@@ -123,7 +123,7 @@ impl Run {
             let was = old.as_ref().and_then(|old| old.inputs.get(setting));
             !was.zip(new.inputs.get(setting)).is_some_and(|(was, is)| was.same_as(is))
         });
-        if let Some(setting) = renewed.iter().find(|it| new.inputs.get(*it).is_some_and(Value::contains_unknown)) {
+        if let Some(setting) = renewed.iter().find(|it| new.inputs.get(it).is_some_and(Value::contains_unknown)) {
             self.reporter_for(&new.urn).warn(format!(
                 "its `{setting}` comes from a resource which this update creates anew. If that leads to another \
                  cluster or account, everything under this provider is created there afresh"

@@ -86,7 +86,7 @@ impl Run {
     async fn rehearse_write(&self, mut goal: Goal, placer: &mut Placer) -> Result<Entry, Map> {
         // There is nothing to import in an empty cluster, and nothing to replace.
         goal.import = None;
-        goal.resource.options.replacement_trigger.clear();
+        goal.resource.options.replacement_trigger = Map::new();
         let mut declared = goal.resource.clone();
         flatten_references(&mut declared.inputs);
         let urn = &declared.urn;

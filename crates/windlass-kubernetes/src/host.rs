@@ -143,7 +143,7 @@ impl ProviderHost for Host {
         let may_switch = request.may_switch || renewed || identifier_changed(&settings, request.previous_config);
         let started = |provider, config, switched| Ok(Started { provider, config, switched });
 
-        let is_unknown = |key: &&str| request.config.get(*key).is_some_and(Value::contains_unknown);
+        let is_unknown = |key: &&str| request.config.get(key).is_some_and(Value::contains_unknown);
         if DESTINATION.iter().any(is_unknown) && self.redirect.is_none() {
             request.reporter.info("the cluster is not known yet, so its objects are previewed without contacting it");
             let mut components =

@@ -82,7 +82,7 @@ fn hide_settings(settings: &mut Map) {
 
 fn restore_settings(settings: &mut Map) {
     let Some(internal) = settings.get_mut(INTERNAL).and_then(Value::as_object_mut) else { return };
-    let namespace = internal.remove_entry(CONTEXT_NAMESPACE);
+    let namespace = internal.remove(CONTEXT_NAMESPACE).map(|value| (CONTEXT_NAMESPACE.to_owned(), value));
     if internal.is_empty() {
         settings.remove(INTERNAL);
     }

@@ -72,7 +72,7 @@ pub fn from_live(live: serde_json::Value, inputs: &Map, private: &Map) -> Map {
     if group_kind(&outputs).is_some_and(|kind| is_definition(&kind)) {
         respell_schema(&mut outputs, Spelling::Underscores);
     }
-    outputs.extend(PRIVATE_KEYS.iter().filter_map(|key| Some((key.to_string(), private.get(*key)?.clone()))));
+    outputs.extend(PRIVATE_KEYS.iter().filter_map(|key| Some((key.to_string(), private.get(key)?.clone()))));
     outputs
 }
 

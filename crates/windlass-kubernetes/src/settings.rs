@@ -75,7 +75,12 @@ impl Settings {
             quiet_hooks: reader.is_on("suppressHelmHookWarnings", "PULUMI_K8S_SUPPRESS_HELM_HOOK_WARNINGS")?,
             await_all: reader.is_on("", "PULUMI_K8S_AWAIT_ALL")?,
             strict: reader.is_on("strictMode", "")?,
-            unrecognised: reader.unread.into_keys().filter(|key| !WITHOUT_EFFECT.contains(&key.as_str())).collect(),
+            unrecognised: reader
+                .unread
+                .keys()
+                .filter(|&key| !WITHOUT_EFFECT.contains(&key.as_str()))
+                .cloned()
+                .collect(),
         };
         if settings.always_render
             && settings.render_directory.is_none()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use windlass_model::Map;
 
 use crate::format::{Head, Stored};
 use crate::lock::Lock;
@@ -50,7 +51,7 @@ pub(crate) fn restore(stack: Stack, lock: Lock, keyring: Keyring) -> Result<Opti
     let snapshot = stored.decrypt(&keyring)?;
     let mut writer = Writer::new(stack, lock, (head, version), keyring, None);
     writer.checkpoint(snapshot)?;
-    writer.begin("restore".to_owned(), "", &BTreeMap::new())?;
+    writer.begin("restore".to_owned(), "", &Map::new())?;
     writer.finish(Ending::Succeeded, BTreeMap::new())?;
     Ok(Some(restored))
 }

@@ -179,7 +179,7 @@ impl Releases {
 
 /// `None` if a part of it is unknown.
 pub fn source(inputs: &Map) -> Option<ChartSource> {
-    if SOURCE.iter().any(|key| inputs.get(*key).is_some_and(Value::contains_unknown)) {
+    if SOURCE.iter().any(|key| inputs.get(key).is_some_and(Value::contains_unknown)) {
         return None;
     }
     let options = inputs.get("repositoryOpts").and_then(members).unwrap_or_default();

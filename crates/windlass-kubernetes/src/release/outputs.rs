@@ -78,7 +78,7 @@ pub fn of(record: &Record, inputs: &Map, earlier: &Map) -> Map {
     let mut outputs = spelled_out(inputs);
     outputs.extend(recorded(record, &[inputs, earlier]));
     outputs.extend([("status".to_owned(), status.into()), ("resourceNames".to_owned(), resource_names(record))]);
-    outputs.extend([DIGEST, SERVER].iter().filter_map(|key| Some(((*key).to_owned(), earlier.get(*key)?.clone()))));
+    outputs.extend([DIGEST, SERVER].iter().filter_map(|key| Some(((*key).to_owned(), earlier.get(key)?.clone()))));
     outputs
 }
 

@@ -17,7 +17,7 @@ pub(super) fn without_contents(properties: &Map) -> Map {
 /// Completes each bare hash that a plugin has echoed, from the first of `sources` that has it.
 pub(super) fn restore_contents(properties: &mut Map, sources: &[&Map]) {
     let has_contents = |asset: &Map| {
-        CONTENTS.iter().filter_map(|key| asset.get(*key)).any(|it| *it != Value::Null && it.as_str() != Some(""))
+        CONTENTS.iter().filter_map(|key| asset.get(key)).any(|it| *it != Value::Null && it.as_str() != Some(""))
     };
     let mut known = HashMap::new();
     for source in sources {

@@ -129,8 +129,8 @@ impl Plugin {
 
     /// A dynamic provider looks for its code in the state, which lacks it before an import and after a failed create.
     fn with_code(&self, state: &Map, inputs: &Map) -> Map {
-        let code = inputs.get_key_value(CODE).filter(|_| self.dynamic);
-        code.into_iter().chain(state).map(|(key, value)| (key.clone(), value.clone())).collect()
+        let code = inputs.iter().filter(|(key, _)| self.dynamic && *key == CODE);
+        code.chain(state).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
     async fn send_create(&self, new: &Resource) -> Result<proto::CreateResponse, Failure> {

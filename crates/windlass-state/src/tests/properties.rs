@@ -33,7 +33,7 @@ fn value() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(4, 16, 3, |inner| {
         prop_oneof![
             vec(inner.clone(), 0..4).prop_map(Value::Array),
-            btree_map(text(), inner.clone(), 0..4).prop_map(Value::Object),
+            btree_map(text(), inner.clone(), 0..4).prop_map(|it| Value::Object(Map::from_iter(it))),
             inner.clone().prop_map(Value::into_secret),
             inner.prop_map(|value| object([(CANARY, value)]).into_secret()),
         ]
@@ -41,7 +41,7 @@ fn value() -> impl Strategy<Value = Value> {
 }
 
 fn map() -> impl Strategy<Value = Map> {
-    btree_map(text(), value(), 0..3)
+    btree_map(text(), value(), 0..3).prop_map(Map::from_iter)
 }
 
 fn entry_id() -> impl Strategy<Value = EntryId> {

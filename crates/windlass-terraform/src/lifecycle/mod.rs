@@ -143,7 +143,8 @@ mod tests {
             let entries = serde_json::json!([{"manager": manager, "time": format!("2030-01-01T{time}Z")}]);
             let metadata = serde_json::json!({"creationTimestamp": "2030-01-01T12:00:00Z", "managedFields": entries});
             let object = serde_json::json!({"metadata": metadata});
-            Live { target: kind.clone().locate(None, "it").unwrap(), object }.is_restored(is_terraform)
+            Live { target: std::sync::Arc::new(kind.clone()).locate(None, "it").unwrap(), object }
+                .is_restored(is_terraform)
         };
         assert!(is_restored("Terraform", "09:00:00"));
         assert!(!is_restored("Terraform", "11:59:59") && !is_restored("helm", "09:00:00"));

@@ -22,10 +22,6 @@ use crate::workspace::Workspace;
 const PARALLEL: usize = 32;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  windlass drift
-  windlass drift --app web --json
-  windlass drift --exclude '**:Job::**'")]
 pub struct Args {
     #[command(flatten)]
     target: Target,
@@ -80,8 +76,8 @@ async fn survey(
     let token = CancellationToken::new();
     let options =
         HostOptions { parallel: PARALLEL, redirect: None, folder: surroundings.folder(), allow_cascade: false };
-    let plugins = Some(PluginHost::new(surroundings, config.clone(), token.clone()));
-    let providers = Arc::new(Providers { kubernetes: Host::new(options), plugins });
+    let plugins = PluginHost::new(surroundings, config.clone(), token.clone());
+    let providers = Arc::new(Providers { kubernetes: Host::new(options), plugins, rehearsing: false });
     let defaults = Settings::new(stack.project(), stack.stack(), providers.clone());
     let settings = Settings { config, selection, parallel: PARALLEL, interrupt: token.clone(), ..defaults };
 

@@ -23,7 +23,7 @@ pub fn lines(slot: Slot, value: &Value, show_secrets: bool) -> Vec<String> {
 /// What says which thing this is comes first, and the rest by alphabet.
 pub fn ordered(members: &Map) -> impl Iterator<Item = (&String, &Value)> {
     const FIRST: [&str; 4] = ["apiVersion", "kind", "name", "metadata"];
-    let first = FIRST.iter().filter_map(|key| members.get_key_value(*key));
+    let first = FIRST.iter().filter_map(|key| members.iter().find(|(name, _)| name == key));
     first.chain(members.iter().filter(|(key, _)| !FIRST.contains(&key.as_str())))
 }
 

@@ -35,7 +35,8 @@ fn values() -> impl Strategy<Value = Value> {
         prop_oneof![
             inner.clone().prop_map(Value::into_secret),
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::Array),
-            prop::collection::btree_map(any::<String>(), inner, 0..4).prop_map(Value::Object),
+            prop::collection::btree_map(any::<String>(), inner, 0..4)
+                .prop_map(|it| Value::Object(it.into_iter().collect())),
         ]
     })
 }

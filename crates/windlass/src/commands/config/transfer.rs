@@ -59,7 +59,7 @@ impl Context<'_> {
             history.iter().find(|update| !["state", "restore", "import", "rename"].contains(&update.kind.as_str()));
         let last = last.ok_or_else(|| Error::Failed("no previous deployment to take the configuration from".into()))?;
         let config = backend.config_of(&self.stack, last, Some(&self.keyring))?;
-        for name in self.file.values().keys().filter(|name| !config.contains_key(*name)) {
+        for name in self.file.values().keys().filter(|name| !config.contains_key(name)) {
             self.file.remove(&self.parse(name, false)?)?;
         }
         for (name, value) in &config {

@@ -16,9 +16,6 @@ const MERMAID_EDGES: usize = 500;
 const MERMAID_LENGTH: usize = 50_000;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  windlass stack graph stack.dot --short-node-name
-  windlass stack graph --app web --format mermaid --ignore-parent-edges")]
 pub struct Args {
     /// Write to this file [default: standard output]
     filename: Option<PathBuf>,

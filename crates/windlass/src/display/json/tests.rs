@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use windlass_engine::Stream::{Stderr, Stdout};
+use windlass_engine::Verdict;
 use windlass_model::{Drift, Map, Reason, Related, ReplaceOrder, STACK_TYPE, Step};
 
-use super::super::Options;
 use super::super::fixtures::{carried_out, change, outcome, run, step, typed_urn, urn};
+use super::super::{Kind, Options};
 use super::*;
 
 const UNKNOWN: &str = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
