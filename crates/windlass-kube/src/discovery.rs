@@ -72,9 +72,10 @@ impl Discovery {
         failure.map_or(Ok(None), Err)
     }
 
+    /// With the group's other versions, which a CRD takes with it.
     pub(crate) fn forget(&self, api_version: &str) {
-        let (group, version) = split_api_version(api_version);
-        self.apis.lock().unwrap_or_else(PoisonError::into_inner).remove(&join_api_version(group, version));
+        let (group, _) = split_api_version(api_version);
+        self.apis.lock().unwrap_or_else(PoisonError::into_inner).retain(|known, _| split_api_version(known).0 != group);
     }
 
     /// A hit may come from the cache; a miss rests on a request made since `asked`, because CRDs appear mid-run.

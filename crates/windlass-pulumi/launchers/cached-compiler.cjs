@@ -54,6 +54,10 @@ class CachedCompiler {
             return step.output;
         }
         this.#expected = [];
+        if (this.#skipped.length > 0) {
+            // The program may since have moved what these files need. The next run must not take this path again.
+            cacheFile.write(this.#path, {});
+        }
         for (const earlier of this.#skipped.splice(0)) {
             this.#compileAndKeep(...earlier);
         }

@@ -82,6 +82,8 @@ function isCacheable(service, ts, given) {
         service.ts === ts &&
         Object.getOwnPropertyDescriptor(service, "compile")?.writable === true &&
         !UNCACHEABLE_OPTIONS.some((name) => options[name]) &&
+        // ts-patch's mark. Such a compiler runs transformers that an old ts-node knows nothing of.
+        !("originalCreateProgram" in ts) &&
         !service.config?.options.plugins?.some((plugin) => plugin.transform)
     );
 }

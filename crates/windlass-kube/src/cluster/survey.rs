@@ -59,7 +59,8 @@ impl Cluster {
     pub async fn survey(&self, kind: &ApiKind, namespace: Option<&str>) -> Result<Vec<Metadata>> {
         let (mut found, mut options) = (Vec::new(), ListOptions { limit: Some(PAGE_SIZE), ..ListOptions::default() });
         loop {
-            let page = self.list_metadata(kind, namespace, &options).await?;
+            let request = metadata_request(kind, namespace)?.without_warnings();
+            let page = self.page(request, &options, |item: Item| item.metadata).await?;
             found.extend(page.items);
             options.continue_token = page.continue_token;
             if options.continue_token.is_none() {
@@ -75,7 +76,10 @@ impl Cluster {
         namespace: Option<&str>,
         options: &ListOptions,
     ) -> Result<Page<Metadata>> {
-        let request = Request::get(kind.collection_path(namespace)?, Subject::Collection(kind)).survey();
-        self.page(request, options, |item: Item| item.metadata).await
+        self.page(metadata_request(kind, namespace)?, options, |item: Item| item.metadata).await
     }
+}
+
+fn metadata_request<'a>(kind: &'a ApiKind, namespace: Option<&str>) -> Result<Request<'a>> {
+    Ok(Request::get(kind.collection_path(namespace)?, Subject::Collection(kind)).metadata_only())
 }

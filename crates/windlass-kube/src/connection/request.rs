@@ -92,10 +92,13 @@ impl<'a> Request<'a> {
         Self { timeout, ..self }
     }
 
-    /// For a list of whatever is there. The user did not choose its kind, so a deprecation is no news for them.
-    pub(crate) fn survey(self) -> Self {
-        let accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json";
-        Self { accept, warns: false, ..self }
+    pub(crate) fn metadata_only(self) -> Self {
+        Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json", ..self }
+    }
+
+    /// The user did not choose its kind, so a deprecation is no news for them.
+    pub(crate) fn without_warnings(self) -> Self {
+        Self { warns: false, ..self }
     }
 
     pub(crate) fn not_repeatable(self) -> Self {
