@@ -194,6 +194,11 @@ impl Monitor {
         self.0.preview
     }
 
+    /// What programs are told. In a rehearsal too they must hold back their side effects, and expect unknowns.
+    pub fn is_dry_run(&self) -> bool {
+        self.0.preview || self.0.settings.rehearsal
+    }
+
     /// Brings a resource to its goal, and returns when it is ready.
     pub async fn register(&self, registration: Registration) -> Result<Registered, Refused> {
         self.submit(registration).await?.ready().await

@@ -51,7 +51,7 @@ pub struct Settings {
     pub continue_on_error: bool,
     /// Allow deletes that destroy what the stack does not own.
     pub allow_cascade: bool,
-    /// The run is a rehearsal, so no hook is called.
+    /// The run is a rehearsal, so no hook is called, and programs are told that it is a preview.
     pub rehearsal: bool,
     /// With these, an update writes only to Kubernetes, and notes here what goes wrong with a resource.
     pub findings: Option<Arc<Findings>>,

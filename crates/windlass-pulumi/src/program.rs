@@ -127,7 +127,7 @@ fn instruct(
         "organization": ORGANIZATION,
         "project": settings.project,
         "stack": settings.stack,
-        "preview": monitor.is_preview(),
+        "preview": monitor.is_dry_run(),
         // The engine bounds the requests. Told 1, the Node SDK would sit out each resource's wait before the next.
         "parallel": settings.parallel.max(2),
         "root": site.root.to_string_lossy(),

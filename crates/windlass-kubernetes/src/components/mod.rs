@@ -110,7 +110,7 @@ impl Components {
             Outcome::Undetermined(reason) => {
                 reporter.warn(format!("its objects are not shown, and are left as they are: {reason}"));
                 monitor.keep_children(&urn);
-                (if monitor.is_preview() { Value::Unknown } else { Value::Array(Vec::new()) }, Vec::new())
+                (if monitor.is_dry_run() { Value::Unknown } else { Value::Array(Vec::new()) }, Vec::new())
             }
         };
         Ok(Registered {

@@ -47,7 +47,7 @@ impl InlineProgram {
                 .clone()
                 .map(|(key, value)| (key.clone(), value.as_str().unwrap_or_default().into()))
                 .collect(),
-            dry_run: monitor.is_preview(),
+            dry_run: monitor.is_dry_run(),
             parallel: SDK_PARALLEL,
             monitor_address: address,
             config_secret_keys: config

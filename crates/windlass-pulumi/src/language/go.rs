@@ -84,7 +84,7 @@ pub(crate) fn instruct(command: &mut Command, monitor: &Monitor, address: Socket
         ("PULUMI_ORGANIZATION", ORGANIZATION.to_owned()),
         ("PULUMI_PROJECT", settings.project.clone()),
         ("PULUMI_STACK", settings.stack.clone()),
-        ("PULUMI_DRY_RUN", monitor.is_preview().to_string()),
+        ("PULUMI_DRY_RUN", monitor.is_dry_run().to_string()),
         ("PULUMI_PARALLEL", settings.parallel.to_string()),
         ("PULUMI_CONFIG", config.to_owned()),
     ]);

@@ -104,7 +104,7 @@ impl ResourceMonitor for Session {
             project: settings.project.clone(),
             stack: settings.stack.clone(),
             organization: ORGANIZATION.to_owned(),
-            dry_run: self.peer.monitor.is_preview(),
+            dry_run: self.peer.monitor.is_dry_run(),
             parallel: settings.parallel.try_into().unwrap_or(i32::MAX),
             supported_features: FEATURES.iter().map(|(_, feature)| *feature as i32).collect(),
         }))

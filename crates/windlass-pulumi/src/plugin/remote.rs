@@ -41,7 +41,7 @@ impl Plugin {
             stack,
             config,
             config_secret_keys,
-            dry_run: monitor.is_preview() || monitor.settings().rehearsal,
+            dry_run: monitor.is_dry_run(),
             parallel,
             providers: options.providers,
             dependencies: options.depends_on,
@@ -81,7 +81,7 @@ impl Plugin {
             stack,
             config,
             config_secret_keys,
-            dry_run: monitor.is_preview() || monitor.settings().rehearsal,
+            dry_run: monitor.is_dry_run(),
             parallel,
         };
         let reply = self.connection.send(async |mut client| client.call(request).await).await?;
