@@ -2,9 +2,10 @@
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
+use windlass_kube::fields::LAST_APPLIED;
 
 use super::field::{Field, Shape};
-use super::kind::{self, Kind, LAST_APPLIED, WAIT_FOR_ANNOTATIONS, minutes};
+use super::kind::{self, Kind, WAIT_FOR_ANNOTATIONS, minutes};
 use super::resource::{validate_timeouts, with_id_and_timeouts};
 use super::tables::Table;
 use super::{mapper, neg, waits};

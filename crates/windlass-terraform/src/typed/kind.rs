@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use windlass_kube::Error;
+use windlass_kube::fields::LAST_APPLIED;
 
 use super::field::{Field, string};
 use super::mapper::flatten;
@@ -173,7 +174,6 @@ impl Kind {
     }
 }
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const COPIES: [&str; 4] =
     [LAST_APPLIED, "banzaicloud.com/last-applied", "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
 

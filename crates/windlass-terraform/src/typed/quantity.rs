@@ -55,7 +55,50 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    /// Each suffix, and its worth in billionths.
+    const UNITS: [(&str, i128); 9] = [
+        ("n", 1),
+        ("m", 1_000_000),
+        ("", 1_000_000_000),
+        ("e-2", 10_000_000),
+        ("E+3", 1_000_000_000_000),
+        ("G", 1_000_000_000_000_000_000),
+        ("Ki", 1_000_000_000 << 10),
+        ("Ti", 1_000_000_000 << 40),
+        ("Ei", 1_000_000_000 << 60),
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn an_amount_is_its_digits_times_its_unit_rounded_away_from_zero(
+            sign in "[+-]?",
+            digits in "[0-9]{1,10}",
+            point: prop::sample::Index,
+            (suffix, unit) in prop::sample::select(&UNITS[..]),
+        ) {
+            let (whole, fraction) = digits.split_at(point.index(digits.len() + 1));
+            let divisor = 10_i128.pow(fraction.len().try_into().unwrap());
+            let size = (digits.parse::<i128>().unwrap() * unit + divisor - 1) / divisor;
+            let expected = Quantity(if sign == "-" { -size } else { size });
+            prop_assert_eq!(Quantity::parse(&format!("{sign}{whole}.{fraction}{suffix}")), Some(expected));
+        }
+
+        #[test]
+        fn any_text_is_refused_or_read_as_the_billionths_that_spell_it(
+            text in r"[+-]{0,2}[0-9.]{0,60}([eE][+-]?[0-9]{0,11}|[KMGTPEnumk]?i?|\PC{0,3})",
+        ) {
+            if let Some(amount) = Quantity::parse(&text) {
+                prop_assert_eq!(Quantity::parse(&format!("{}n", amount.0)), Some(amount));
+            }
+        }
+    }
 
     #[test]
     fn spellings_of_one_amount_are_equal() {

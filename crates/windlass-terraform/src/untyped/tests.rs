@@ -1,7 +1,9 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
 use windlass_kube::{ApiKind, Facts, Readiness, Scope, assess};
 
-use super::field::Field;
+use super::field::{Field, Segment};
 use super::manifest::compare::{changes, departures, forget};
 use super::openapi::Document;
 use super::shape::Shape;
@@ -40,6 +42,21 @@ fn paths_are_read_as_terraform_writes_them() {
     assert_eq!(pointer("status.my-parts[10].0.x").unwrap(), "/status/my-parts/10/0/x");
     for bad in ["", "a..b", "a[*]", "a[-1]", "a[\"b", "a/b", "[0]"] {
         assert_eq!(pointer(bad), None, "{bad}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_key_can_be_quoted_in_a_path(key in ".{0,8}", index: usize) {
+        let expected = Field::of_keys(&["spec", &key]).then(Segment::Index(index));
+        prop_assert_eq!(format!("spec[{}][{index}]", json!(key)).parse().ok(), Some(expected));
+    }
+
+    #[test]
+    fn any_text_is_refused_or_names_a_field(text in r#"[a1é .\[\]"\\-]{0,10}"#) {
+        prop_assert!(!text.parse::<Field>().is_ok_and(|field| field.0.is_empty()));
     }
 }
 

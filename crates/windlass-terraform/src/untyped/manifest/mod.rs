@@ -2,6 +2,7 @@
 
 pub(super) mod compare;
 mod declared;
+mod outlook;
 mod plan;
 mod replacing;
 mod veil;
