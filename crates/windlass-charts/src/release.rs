@@ -47,7 +47,7 @@ impl Helm {
     }
 
     /// The revision that [`Self::deploy`] would make. Helm cannot write.
-    pub async fn rehearse(&self, cluster: &Cluster, chart: &Chart, request: &Deploy) -> Result<Record> {
+    pub async fn dry_run(&self, cluster: &Cluster, chart: &Chart, request: &Deploy) -> Result<Record> {
         let _turn = self.tools.0.renders.acquire().await;
         let mut run = self.prepare(chart, request)?;
         run.reach(cluster, Access::Preview).await?.option("dry-run", "server").option("output", "json").json().await

@@ -15,4 +15,4 @@ mod wire;
 pub use error::LaunchError;
 pub use program::{SdkProgram, install};
 pub use spec::{GoOptions, NodeOptions, ProgramSpec, PythonOptions, Runtime, RuntimeError};
-pub use wire::PROTOCOL_DESCRIPTORS;
+pub use wire::{ORGANIZATION, PROTOCOL_DESCRIPTORS};

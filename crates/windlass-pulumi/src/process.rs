@@ -1,4 +1,4 @@
-//! Child processes that end with us, along with everything they start.
+//! Runs a child process in a group that ends with us, and reports its output by line.
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -10,6 +10,8 @@ use tokio::time::timeout;
 use windlass_engine::{Reporter, Stream};
 use windlass_tools::Group;
 
+/// Linux refuses to start a process with a variable of more than 128 KiB.
+pub(crate) const MAX_VARIABLE_BYTES: usize = 120 << 10;
 /// How long we read on after the end, in case a process that left the group still holds the pipes.
 const DRAIN: Duration = Duration::from_secs(1);
 /// A longer line is reported in pieces.

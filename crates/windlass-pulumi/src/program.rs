@@ -13,6 +13,7 @@ use windlass_engine::{Config, Monitor, Program, ProgramError, Reporter};
 
 use crate::language::{self, CheckCache, Ready, Site, go};
 use crate::monitor::Server;
+use crate::process::MAX_VARIABLE_BYTES;
 use crate::wire::ORGANIZATION;
 use crate::{LaunchError, ProgramSpec, Runtime};
 
@@ -22,8 +23,6 @@ const FINISHED: &str = "finished";
 const VOUCHER_FILE: &str = "voucher";
 /// The SDKs' exit code for a failure that they have described already.
 const EXIT_DESCRIBED: i32 = 32;
-/// Linux refuses to start a process with a variable of more than 128 KiB.
-const MAX_VARIABLE_BYTES: usize = 120 << 10;
 /// Turns off every speed-up of the launchers.
 const STOCK_SDK: &str = "WINDLASS_STOCK_SDK";
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Backend`] holds stacks. Opening one locks it and gives its snapshot and a [`StackStore`] for the engine to write
 //! to; reading one takes no lock. A [`Keyring`] supplies the keys for secrets, in state and in configuration.
-//! `docs/state.md` specifies the files, and `docs/backends.md` the places that can keep them.
+//! `docs/state-format.md` specifies the files, and `docs/backends.md` the places that can keep them.
 
 mod backend;
 mod error;

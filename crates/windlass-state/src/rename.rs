@@ -9,10 +9,10 @@ use jiff::Timestamp;
 use windlass_model::{REFERENCE_SIGNATURE, Record, Resource, SIGNATURE_KEY, Snapshot, Urn, Value};
 
 use crate::format::{Head, encode_snapshot};
-use crate::lock::{Holder, Lock};
+use crate::lock::Lock;
 use crate::stack::{CONFIG, Medium, SNAPSHOT, Stack, new_file, number_of, random_id};
 use crate::storage::{HEAD, Version, disk};
-use crate::writer::Writer;
+use crate::writer::{Writer, next_update};
 use crate::{Ending, Error, Keyring, StackName, Update, tags};
 
 /// An entry of this kind that has not ended freezes its stack. Its message is the new name.
@@ -73,19 +73,9 @@ impl Renaming {
         if destination(&head).is_some() {
             return Ok(());
         }
-        let last = head.updates.last();
-        head.updates.push(Update {
-            version: last.map_or(1, |last| last.version + 1),
-            kind: KIND.to_owned(),
-            message: format!("{}/{}", self.target.name.project(), self.target.name.stack()),
-            author: Holder::this_process().name(),
-            started: Timestamp::now(),
-            ended: None,
-            ending: None,
-            changes: BTreeMap::new(),
-            serial: None,
-            config: last.and_then(|last| last.config.clone()),
-        });
+        let message = format!("{}/{}", self.target.name.project(), self.target.name.stack());
+        let config = head.updates.last().and_then(|last| last.config.clone());
+        head.updates.push(Update { config, ..next_update(&head, KIND.to_owned(), message) });
         self.source.commit(head)
     }
 

@@ -122,19 +122,8 @@ impl Writer {
     /// Adds an update to the history, and opens a journal for it in the same step.
     pub fn begin(&mut self, kind: String, message: &str, config: &Map) -> Result<(), Error> {
         let mut head = self.head.clone();
-        let version = head.updates.last().map_or(1, |last| last.version + 1);
-        head.updates.push(Update {
-            version,
-            kind,
-            message: message.chars().take(LONGEST_MESSAGE).collect(),
-            author: Holder::this_process().name(),
-            started: Timestamp::now(),
-            ended: None,
-            ending: None,
-            changes: BTreeMap::new(),
-            serial: None,
-            config: self.store_config(version, config)?,
-        });
+        let update = next_update(&head, kind, message.chars().take(LONGEST_MESSAGE).collect());
+        head.updates.push(Update { config: self.store_config(update.version, config)?, ..update });
         head.journal.get_or_insert_with(|| new_file(JOURNAL, self.head.serial()));
         self.commit(head)
     }
@@ -219,5 +208,21 @@ impl Writer {
         }
         head.updates.drain(..head.updates.len().saturating_sub(KEPT_UPDATES));
         head.seals.drain(..head.seals.len().saturating_sub(KEPT_SEALS));
+    }
+}
+
+/// The history's entry for what this process begins now.
+pub(crate) fn next_update(head: &Head, kind: String, message: String) -> Update {
+    Update {
+        version: head.updates.last().map_or(1, |last| last.version + 1),
+        kind,
+        message,
+        author: Holder::this_process().name(),
+        started: Timestamp::now(),
+        ended: None,
+        ending: None,
+        changes: BTreeMap::new(),
+        serial: None,
+        config: None,
     }
 }

@@ -8,6 +8,7 @@ mod compat;
 mod display;
 mod env_vars;
 mod error;
+mod files;
 mod help;
 mod interrupt;
 mod location;

@@ -1,19 +1,17 @@
 //! Where a stack's passphrase comes from: Pulumi's variables, a file that we generated, or a prompt.
 
-use std::env;
-use std::fs::{self, DirBuilder};
-use std::io::{self, BufRead, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use uuid::Uuid;
 use windlass_pulumi::project::StackFile;
 use windlass_state::{Keyring, Purpose, SecretError};
 
-use crate::display;
 use crate::env_vars::{self, PASSPHRASE, PASSPHRASE_FILE};
 use crate::error::{Error, IoContext};
 use crate::stdio::{self, Console};
+use crate::{display, files};
 
 /// `generated` is where this stack's generated passphrase is, or would be.
 pub fn keyring(generated: PathBuf, console: Console) -> Keyring {
@@ -136,13 +134,8 @@ fn choose(generated: &Path) -> Result<String, Error> {
 }
 
 fn generate(path: &Path) -> io::Result<String> {
-    let (folder, passphrase) = (path.parent().unwrap_or(Path::new(".")), random());
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(file, "{passphrase}")?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    fs::File::open(folder)?.sync_all()?;
+    let passphrase = random();
+    files::create(path, &format!("{passphrase}\n"))?;
     Ok(passphrase)
 }
 

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use windlass_engine::{Reporter, StackReader};
 use windlass_model::{Map, Value};
+use windlass_pulumi::ORGANIZATION;
 use windlass_state::{Backend, Error as StateError, Keyring, StackName};
 
 use crate::error::Error;
 use crate::passphrase;
 use crate::stdio::Console;
-use crate::workspace::{ORGANIZATION, Workspace};
+use crate::workspace::Workspace;
 
 /// Lasts for a whole command, so that a passphrase is asked for once.
 pub struct OtherStacks {

@@ -1,23 +1,20 @@
 //! Finds what a command is about: the project or app, its stack, and where the state is kept.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
 use windlass_programs::YamlProgram;
 use windlass_pulumi::project::Project;
-use windlass_pulumi::{ProgramSpec, Runtime};
+use windlass_pulumi::{ORGANIZATION, ProgramSpec, Runtime};
 use windlass_state::{Backend, Keyring, StackName, find_pulumi_stack};
 
 use crate::args::Target;
 use crate::error::{Error, IoContext};
 use crate::location::{self, APPS, Location};
 use crate::stdio::Console;
-use crate::{env_vars, passphrase};
+use crate::{env_vars, files, passphrase};
 
-/// The only organization that a self-managed Pulumi backend has.
-pub const ORGANIZATION: &str = "organization";
 pub const YAML_RUNTIME: &str = "yaml";
 const DEFAULT_APP_STACK: &str = "default";
 
@@ -230,19 +227,13 @@ impl Workspace {
     pub fn select(&self, stack: &StackName) -> Result<(), Error> {
         self.require_project_of(stack)?;
         let file = self.selection_file()?;
-        let write = |folder: &Path| {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            fs::write(&draft, stack.stack())?;
-            draft.persist(&file).map(drop).map_err(io::Error::from)
-        };
-        file.parent().map_or(Ok(()), write).cannot(format!("write {}", file.display()))
+        files::replace(&file, stack.stack()).cannot(format!("write {}", file.display()))
     }
 
     /// Returns the stack that was selected.
     pub fn unselect(&self) -> Result<Option<String>, Error> {
         let selected = self.selected()?;
-        remove(self.selection_file()?).map(|()| selected)
+        files::remove_if_present(&self.selection_file()?).map(|()| selected)
     }
 
     /// Clears up after a stack whose state has been removed.
@@ -255,14 +246,7 @@ impl Workspace {
         if keep_config || self.pulumi_state(stack)?.is_some() {
             return Ok(());
         }
-        remove(project.stack_file_path(stack.stack()))
-    }
-}
-
-fn remove(path: PathBuf) -> Result<(), Error> {
-    match fs::remove_file(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result.cannot(format!("remove {}", path.display())),
+        files::remove_if_present(&project.stack_file_path(stack.stack()))
     }
 }
 

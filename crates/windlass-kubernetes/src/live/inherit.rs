@@ -7,8 +7,8 @@ use windlass_kube::{ApplyOptions, FieldConflict};
 use windlass_model::{Map, PropertyPath, Resource, Value, diff, map_to_json};
 
 use super::body::Body;
+use super::dry_run::content;
 use super::failure::read_failed;
-use super::rehearse::content;
 use super::{Live, Session, uid_of};
 use crate::annotations::Annotations;
 use crate::inputs::{metadata_text, text};

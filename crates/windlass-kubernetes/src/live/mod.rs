@@ -3,6 +3,7 @@
 mod body;
 mod cascade;
 mod check;
+mod dry_run;
 mod examine;
 mod failure;
 mod identity;
@@ -10,7 +11,6 @@ mod inherit;
 mod observe;
 mod prefetch;
 mod read;
-mod rehearse;
 mod release;
 mod remove;
 mod successor;
@@ -184,14 +184,14 @@ impl Provider for Live {
         if is_release(&transition.old.urn) {
             return self.releases_for(transition.old).await?.diff(transition, reporter).await;
         }
-        self.rehearse_update(transition, reporter).await
+        self.diff_object(transition, reporter).await
     }
 
     async fn preview_create(&self, new: &Resource, replacing: bool, reporter: &Reporter) -> Result<Map, ProviderError> {
         if is_release(&new.urn) {
             return self.releases_for(new).await?.preview_create(new, replacing, reporter).await;
         }
-        self.rehearse_create(new, replacing, reporter).await
+        self.preview_object(new, replacing, reporter).await
     }
 
     async fn examine(&self, new: &Resource, reporter: &Reporter) -> Examination {

@@ -11,7 +11,7 @@ use crate::inputs::{object_id, text};
 const CONTAINERS: [&str; 2] = ["Namespace", "CustomResourceDefinition"];
 
 impl<'a> OnCluster<'a> {
-    /// Whether an upgrade must be rehearsed first, which most releases are spared.
+    /// Whether an upgrade needs a dry run first, which most releases are spared.
     pub(super) async fn could_cascade(&self, release: &'a Resource) -> Result<bool> {
         let Some(record) = self.installed(&release.inputs).await? else { return Ok(false) };
         Ok(record.manifests().map_err(rejected)?.objects.iter().any(|object| CONTAINERS.contains(&object.kind())))

@@ -95,7 +95,7 @@ impl<'a> OnCluster<'a> {
         }
         let chart = self.chart_of(&new.inputs).await?;
         let (helm, request) = (self.releases.helm().await?, inputs::upgrade(new));
-        let next = helm.rehearse(self.cluster, &chart, &request).await.map_err(rejected)?;
+        let next = helm.dry_run(self.cluster, &chart, &request).await.map_err(rejected)?;
         let old_values = values(live);
         let new_values = if reuses_values(&new.inputs) {
             values(&outputs::recorded(&next, &[&new.inputs, live]))
@@ -118,7 +118,7 @@ impl<'a> OnCluster<'a> {
             return None;
         }
         let request = Deploy { values: layers(with_decoys(values)), no_validation: true, ..request.clone() };
-        self.releases.helm().await.ok()?.rehearse(self.cluster, chart, &request).await.ok()
+        self.releases.helm().await.ok()?.dry_run(self.cluster, chart, &request).await.ok()
     }
 
     pub(super) async fn chart_of(&self, inputs: &Map) -> Result<Arc<Chart>> {

@@ -14,9 +14,8 @@ use windlass_engine::{
 };
 use windlass_model::{Map, Resource};
 
-use super::MAX_MESSAGE_BYTES;
 use crate::wire::proto::{self, callbacks_client::CallbacksClient};
-use crate::wire::{self, Codec};
+use crate::wire::{self, Codec, MAX_MESSAGE_BYTES};
 
 /// What the callbacks of one endpoint share. It may outlive the endpoint.
 pub(super) struct Peer {

@@ -19,11 +19,9 @@ use windlass_model::Urn;
 
 use self::callbacks::Peer;
 use crate::own_user;
+use crate::wire::MAX_MESSAGE_BYTES;
 use crate::wire::proto::engine_server::EngineServer;
 use crate::wire::proto::resource_monitor_server::ResourceMonitorServer;
-
-/// The SDKs' own limit.
-const MAX_MESSAGE_BYTES: usize = 400 << 20;
 
 /// The text of the status for a request whose failure we have reported. When the program logs it back, we know it.
 const ALREADY_REPORTED: &str = "Windlass has reported why this request failed";

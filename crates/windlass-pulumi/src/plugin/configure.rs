@@ -6,8 +6,8 @@ use windlass_model::{Map, Urn, Value, carry_secrets, flatten_references};
 use super::connection::Connection;
 use super::diff::demands_replacement;
 use super::failure::accepted;
-use super::wanted::{INTERNAL, Wanted};
-use crate::wire::proto;
+use super::wanted::Wanted;
+use crate::wire::{INTERNAL, proto};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Capabilities {

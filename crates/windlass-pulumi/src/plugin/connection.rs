@@ -21,12 +21,10 @@ use super::failure::Failure;
 use super::launch::Launch;
 use super::log::LogServer;
 use crate::process::supervise;
-use crate::wire::Codec;
 use crate::wire::proto::Empty;
 use crate::wire::proto::resource_provider_client::ResourceProviderClient;
+use crate::wire::{Codec, MAX_MESSAGE_BYTES};
 
-/// The SDKs' own limit.
-const MAX_MESSAGE_BYTES: usize = 400 << 20;
 /// A stack trace travels in a trailer, and so does all the state of a resource that failed to initialise.
 const MAX_TRAILER_BYTES: u32 = 16 << 20;
 /// How long after a broken connection we wait for the process to end, to say how it did.

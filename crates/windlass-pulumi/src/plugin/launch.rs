@@ -9,12 +9,11 @@ use windlass_model::Urn;
 use super::wanted::{NODE_DYNAMIC, Wanted};
 use super::{Cache, PluginError, PluginHost, Release, is_on, variable};
 use crate::language::{self, Site};
+use crate::process::MAX_VARIABLE_BYTES;
 use crate::project::{plugin_manifest, plugin_runtime};
 use crate::{ProgramSpec, Runtime};
 
 const DEBUG_PROVIDERS: &str = "PULUMI_DEBUG_PROVIDERS";
-/// Linux refuses to start a process with a variable of more than 128 KiB.
-const MAX_VARIABLE_BYTES: usize = 120 << 10;
 
 pub(super) enum Launch {
     /// It is running already, on this port.

@@ -9,10 +9,9 @@ use semver::Version;
 use windlass_model::{Map, Value};
 
 use super::{Origin, PluginError};
+use crate::wire::INTERNAL;
 use crate::wire::proto::ParameterValue;
 
-/// The key of a provider's configuration that is for the engine, and that the plugin never sees.
-pub(super) const INTERNAL: &str = "__internal";
 pub(super) const NODE_DYNAMIC: &str = "pulumi-nodejs";
 pub(super) const PYTHON_DYNAMIC: &str = "pulumi-python";
 

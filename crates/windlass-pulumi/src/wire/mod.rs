@@ -25,7 +25,11 @@ pub(crate) mod proto {
 pub const PROTOCOL_DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// The self-managed backends of Pulumi give every stack this organization.
-pub(crate) const ORGANIZATION: &str = "organization";
+pub const ORGANIZATION: &str = "organization";
+/// The key of a provider's configuration that is for the engine, and that the plugin never sees.
+pub(crate) const INTERNAL: &str = "__internal";
+/// The SDKs' own limit.
+pub(crate) const MAX_MESSAGE_BYTES: usize = 400 << 20;
 
 impl From<proto::LogSeverity> for windlass_engine::Severity {
     fn from(severity: proto::LogSeverity) -> Self {

@@ -6,11 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::bytes::Bytes;
 use windlass_model::{Map, Value, map_from_json, map_to_json};
 
-use super::proto;
 use super::request::{RequestError, Result, given};
+use super::{INTERNAL, proto};
 
 const VERSION: &str = "version";
-const INTERNAL: &str = "__internal";
 const URL: &str = "pluginDownloadURL";
 const CHECKSUMS: &str = "pluginChecksums";
 const PARAMETERIZATION: &str = "parameterization";

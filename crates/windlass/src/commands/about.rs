@@ -3,13 +3,14 @@
 use std::env::consts::{ARCH, OS};
 
 use serde_json::{Value as Json, json};
+use windlass_pulumi::ORGANIZATION;
 use windlass_pulumi::plugin::Cache;
 use windlass_state::user_name;
 
 use crate::args::Target;
 use crate::error::Error;
 use crate::providers::BUILT_IN;
-use crate::workspace::{ORGANIZATION, Workspace};
+use crate::workspace::Workspace;
 use crate::{automation, stdio};
 
 #[derive(clap::Args)]

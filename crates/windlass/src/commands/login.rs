@@ -1,9 +1,7 @@
 //! `windlass login` and `logout`, which choose where state is kept. They store a URL, and never a credential.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
@@ -12,7 +10,7 @@ use crate::args::Target;
 use crate::error::{Error, IoContext};
 use crate::location::{self, Location};
 use crate::workspace::Workspace;
-use crate::{display, env_vars, stdio};
+use crate::{display, env_vars, files, stdio};
 
 const SPECIAL_IN_PATH: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b' ');
 
@@ -97,15 +95,8 @@ fn without_parameters(mut url: String) -> String {
 
 fn store(home: &Path, url: Option<&str>) -> Result<(), Error> {
     let file = location::login_file(home);
-    let write = |url| {
-        DirBuilder::new().recursive(true).mode(0o700).create(home)?;
-        let mut draft = tempfile::NamedTempFile::new_in(home)?;
-        writeln!(draft, "{url}")?;
-        draft.as_file().sync_all()?;
-        draft.persist(&file).map(drop).map_err(io::Error::from)
-    };
     match url {
-        Some(url) => write(url).cannot(format!("write {}", file.display())),
+        Some(url) => files::replace(&file, &format!("{url}\n")).cannot(format!("write {}", file.display())),
         None if file.exists() => fs::remove_file(&file).cannot(format!("remove {}", file.display())),
         None => Ok(()),
     }

@@ -1,15 +1,17 @@
-//! The README's first command, on a copy of the example.
+//! The README's first command and its plan, on a copy of the example.
 
 use std::fs;
 use std::path::Path;
 
-use crate::rig::Workspace;
+use crate::manual::repository;
+use crate::rig::{Cluster, Workspace};
+use crate::sdk::Language;
 
 const ARGUMENTS: &str = "up --sandbox -C examples/shop";
 
 #[test]
 fn the_readmes_command_installs_deploys_and_prints_the_shop() {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let repository = repository();
     let readme = fs::read_to_string(repository.join("README.md")).unwrap();
     assert!(readme.contains(&format!("\ncargo run --locked -- {ARGUMENTS}\n")));
 
@@ -30,4 +32,28 @@ fn the_readmes_command_installs_deploys_and_prints_the_shop() {
         .stdout_has("paymentKey: [secret]");
     assert_eq!(workspace.read_file(copy.join("package-lock.json")), lock);
     assert!(!workspace.home().join(".windlass/stacks").exists());
+}
+
+#[test]
+fn the_readmes_plan_is_what_a_preview_prints() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    let shown = readme.split_once("$ windlass preview\n").unwrap().1.split_once("```").unwrap().0;
+
+    let cluster = Cluster::shared();
+    let workspace = Workspace::new(&cluster);
+    workspace.link_sdk(Language::TypeScript);
+    for file in ["Pulumi.yaml", "tsconfig.json", "index.ts", "webService.ts"] {
+        workspace.write_file(file, fs::read(repository().join("examples/shop").join(file)).unwrap());
+    }
+    for line in ["stack init dev", "up --skip-preview", "config set replicas 4", "config set --secret paymentKey live"]
+    {
+        workspace.run(line.split(' ')).success();
+    }
+    assert_eq!(without_suffixes(&workspace.run(["preview"]).success().stdout), without_suffixes(shown));
+}
+
+/// Generated names end in a hyphen and eight random digits.
+fn without_suffixes(plan: &str) -> Vec<&str> {
+    let is_suffix = |text: &str| text.chars().all(|c| c.is_ascii_hexdigit());
+    plan.split('-').map(|part| if part.get(..8).is_some_and(is_suffix) { &part[8..] } else { part }).collect()
 }

@@ -16,6 +16,7 @@ mod go;
 mod installation;
 mod lifecycle;
 mod manifests;
+mod manual;
 mod new;
 mod old_sdks;
 mod options;

@@ -1,10 +1,21 @@
-//! The ways in which `stack output` prints.
+//! `stack output`.
 
 use serde_json::Value as Json;
 use windlass_model::{Map, Value};
 
 use crate::error::Error;
-use crate::stdio;
+use crate::stdio::{self, Console};
+use crate::workspace::Workspace;
+
+/// Without `show_secrets` each secret reads `[secret]`, and no passphrase is needed.
+pub fn read(workspace: &Workspace, show_secrets: bool, console: &Console) -> Result<Map, Error> {
+    let (stack, backend) = (workspace.existing_stack()?, workspace.backend()?);
+    let sealed = backend.read_sealed(&stack)?.outputs().cloned().unwrap_or_default();
+    if !show_secrets || !sealed.values().any(Value::contains_secret) {
+        return Ok(sealed);
+    }
+    Ok(backend.read(&stack, &workspace.keyring(&stack, console))?.outputs().cloned().unwrap_or_default())
+}
 
 pub fn print(outputs: &Map, name: Option<&str>, json: bool) -> Result<(), Error> {
     if let Some(name) = name {

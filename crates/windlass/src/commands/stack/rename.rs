@@ -1,15 +1,13 @@
 //! `stack rename`.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::args::Locking;
-use crate::display;
 use crate::error::{Error, IoContext};
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
+use crate::{display, files};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +41,7 @@ pub async fn run(workspace: &Workspace, args: &Args, console: &Console) -> Resul
     let passphrases = (workspace.generated_passphrase(&old), workspace.generated_passphrase(&new));
     let copies = stack_files.into_iter().chain([passphrases]).filter_map(|(from, to)| plan_copy(from, to).transpose());
     for (from, to) in copies.collect::<Result<Vec<_>, _>>()? {
-        copy(&from, &to).cannot(format!("write {}", to.display()))?;
+        files::copy(&from, &to).cannot(format!("write {}", to.display()))?;
     }
 
     renaming.publish()?;
@@ -77,14 +75,4 @@ fn plan_copy(from: PathBuf, to: PathBuf) -> Result<Option<(PathBuf, PathBuf)>, E
         }
         _ => Ok(None),
     }
-}
-
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let folder = to.parent().unwrap_or(Path::new("."));
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut draft = tempfile::Builder::new().permissions(fs::metadata(from)?.permissions()).tempfile_in(folder)?;
-    draft.write_all(&fs::read(from)?)?;
-    draft.as_file().sync_all()?;
-    draft.persist_noclobber(to)?;
-    File::open(folder)?.sync_all()
 }

@@ -20,7 +20,7 @@ use crate::token::is_patch;
 use crate::{immutable, outputs, predict};
 
 impl Live {
-    pub(super) async fn rehearse_create(
+    pub(super) async fn preview_object(
         &self,
         new: &Resource,
         replacing: bool,
@@ -29,7 +29,7 @@ impl Live {
         let session = self.session().await?;
         self.note_definition(new);
         let echo = || Ok(predict::created(&new.inputs, None));
-        if replacing || !self.is_rehearsable(session, new).await? {
+        if replacing || !self.allows_dry_run(session, new).await? {
             return echo();
         }
         match self.apply_new(session, new, &[], Mode::DryRun).await {
@@ -52,7 +52,7 @@ impl Live {
         }
     }
 
-    pub(super) async fn rehearse_update(
+    pub(super) async fn diff_object(
         &self,
         transition: Transition<'_>,
         reporter: &Reporter,
@@ -85,7 +85,7 @@ impl Live {
             self.take_over_object(old).await?;
         }
         let misleading = retargeted || (hidden && self.preview);
-        let (diff, answer) = if live.is_none() || plain_edit || misleading || !self.is_rehearsable(session, new).await?
+        let (diff, answer) = if live.is_none() || plain_edit || misleading || !self.allows_dry_run(session, new).await?
         {
             (comparison.by_table(), None)
         } else {
@@ -135,7 +135,7 @@ impl Live {
     }
 
     /// False if part of the object is unknown, or its schema is about to change. It is then checked as far as it can be.
-    async fn is_rehearsable(&self, session: &Session, new: &Resource) -> Result<bool, ProviderError> {
+    async fn allows_dry_run(&self, session: &Session, new: &Resource) -> Result<bool, ProviderError> {
         let Some(kind) = group_kind(&new.inputs) else { return Ok(false) };
         if self.preview && self.definitions.has_changed(&kind) {
             return Ok(false);
