@@ -111,9 +111,7 @@ fn a_version_that_the_cluster_has_removed_is_refused_with_its_successor() {
 #[test]
 fn unchanged_objects_that_are_checked_by_one_list_still_get_their_deprecation_warning() {
     let stack = Stack::of_manifests(&Cluster::shared_1_21());
-    let role = |index| {
-        json!({"apiVersion": "rbac.authorization.k8s.io/v1beta1", "kind": "Role", "metadata": {"name": format!("r{index}")}})
-    };
+    let role = |index| json!({"apiVersion": "rbac.authorization.k8s.io/v1beta1", "kind": "Role", "metadata": {"name": format!("r{index}")}});
     stack.declare(&(0..8).map(role).collect::<Vec<_>>());
     stack.up().success();
     stack.preview().says("v1beta1 Role is deprecated");
