@@ -114,7 +114,7 @@ pub fn run(folder: &Path, program: impl AsRef<Path>, arguments: &[&str]) {
     Process::spawn(command, b"").wait().success();
 }
 
-/// `scripts/test` runs this first and alone, so that no other test's deadline has to cover an installation.
+/// `scripts/test` runs this first, so that no other test's deadline has to cover an installation.
 #[test]
 fn the_pinned_sdks_install() {
     assert!(node_modules().join("@pulumi/kubernetes/package.json").is_file());
