@@ -5,7 +5,9 @@ use crate::error::Error;
 use crate::stdio::{self, Console};
 use crate::workspace::Workspace;
 
+// clap names a group after its struct, and `stack` has an `Args` of its own.
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Show each resource's id
     #[arg(short = 'i', long)]
