@@ -19,10 +19,10 @@ pub struct Args {
     /// file://FOLDER, s3://BUCKET, gs://BUCKET, azblob://CONTAINER or kubernetes://NAMESPACE
     url: Option<String>,
     /// The same as URL
-    #[arg(short, long, value_name = "URL", conflicts_with = "url", hide = true)]
+    #[arg(short, long, value_name = "URL", conflicts_with_all = ["url", "local"], hide = true)]
     cloud_url: Option<String>,
     /// Keep state on this machine, in WINDLASS_HOME
-    #[arg(short, long, conflicts_with_all = ["url", "cloud_url"])]
+    #[arg(short, long, conflicts_with = "url")]
     local: bool,
 }
 

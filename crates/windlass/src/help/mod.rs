@@ -87,6 +87,12 @@ mod tests {
         [(path.to_owned(), command.clone())].into_iter().chain(below).collect()
     }
 
+    /// An argument that names a hidden one, as in `conflicts_with`, would make the generator panic.
+    #[test]
+    fn the_commands_are_whole_without_what_is_hidden() {
+        without_hidden(&Cli::command()).debug_assert();
+    }
+
     #[test]
     fn every_command_has_examples_and_every_argument_has_help() {
         let commands = visible(&Cli::command(), "");
