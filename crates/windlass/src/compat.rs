@@ -3,7 +3,7 @@
 use std::env;
 
 use clap::builder::BoolishValueParser;
-use clap::error::ErrorKind;
+use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
 
 use crate::args::Cli;
@@ -96,7 +96,7 @@ pub fn parse() -> Result<Cli, Error> {
     let matches = match widen(Cli::command(), "").try_get_matches() {
         Ok(matches) => matches,
         // Help reads better without the `=true` forms and a variable for every flag.
-        Err(error) if error.kind() == ErrorKind::DisplayHelp => {
+        Err(error) if matches!(error.kind(), DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand) => {
             help::command().try_get_matches().err().unwrap_or(error).exit()
         }
         Err(error) => error.exit(),

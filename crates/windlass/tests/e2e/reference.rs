@@ -104,6 +104,8 @@ fn help_ends_with_examples() {
         let help = workspace.run(line.split(' ')).success().stdout;
         assert!(help.ends_with("Examples:\n  windlass stack tag set team payments\n"), "{help}");
     }
+    let bare = workspace.run([""; 0]).exits_with(2).stderr;
+    assert_eq!(bare, workspace.run(["-h"]).success().stdout);
 }
 
 #[test]
