@@ -27,6 +27,11 @@ impl Errors {
         resources.extend(subject);
     }
 
+    /// For text that must not depend on which request was answered first.
+    pub fn sort(&mut self) {
+        self.messages.sort();
+    }
+
     pub fn render(&self) -> String {
         let report = |text: &String| {
             let mut resources = self.resources[text].clone();

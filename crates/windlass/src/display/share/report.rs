@@ -95,6 +95,7 @@ impl Gathered {
         // The same plan gives the same document, so a job can tell whether its comment is out of date.
         self.warnings.sort();
         self.warnings.dedup();
+        self.errors.sort();
         let counts = outcome.map(|outcome| unstyled(&summary::counts(outcome, &self.steps, options.kind)));
         Report {
             stack: printable(options.stack.as_deref().unwrap_or_default()).into_owned(),

@@ -131,6 +131,15 @@ fn a_failed_preview_never_reads_as_a_plan_with_no_changes() {
 }
 
 #[test]
+fn a_document_is_the_same_whichever_error_came_first() {
+    let document = |messages: [&str; 2]| {
+        let error = |text: &str| Event::Diagnostic { urn: None, severity: Severity::Error, message: text.into() };
+        render(Format::Markdown, messages.map(error).into(), |outcome| outcome.verdict = Verdict::ResourceFailed).0
+    };
+    assert_eq!(document(["denied", "invalid"]), document(["invalid", "denied"]));
+}
+
+#[test]
 fn the_page_links_a_deleted_resource_to_one_that_has_moved() {
     let former = urn("Service", "former");
     let moved = Step { old: Some(resource(&former, json!({})).into()), ..step(Op::Move, urn("Service", "web")) };
