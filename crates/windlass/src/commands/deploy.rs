@@ -48,7 +48,7 @@ pub struct UpArgs {
     #[command(flatten)]
     approval: Approval,
     /// Rehearse on a throwaway local cluster, optionally of this Kubernetes version, and list what it rejects or deprecates
-    #[arg(long, value_name = "VERSION", require_equals = true)]
+    #[arg(long, value_name = "VERSION")]
     sandbox: Option<Option<Version>>,
     #[command(flatten)]
     preview: PreviewArgs,

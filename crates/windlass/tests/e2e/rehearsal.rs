@@ -132,7 +132,7 @@ fn a_rehearsal_of_manifests_lists_each_deprecated_object_and_succeeds() {
     let mark = cluster.mark();
 
     let paths = ["old.yaml", "policy.yaml", "app.yaml", "more.yaml", "chart"].map(|path| ["--manifests", path]);
-    let run = workspace.run(["up", "--sandbox=1.21", "--app", "web"].into_iter().chain(paths.into_iter().flatten()));
+    let run = workspace.run(["up", "--sandbox", "1.21", "--app", "web"].into_iter().chain(paths.into_iter().flatten()));
     let run = run.success().stderr_has("rehearsal succeeded on Kubernetes 1.21").stderr_has(": 6 deprecated.");
     let report = run.stdout.split_once("Deprecated in Kubernetes 1.21").unwrap().1;
     let lines = report.lines().skip(1).map(str::trim).filter(|line| !line.is_empty() && !line.contains("v1.2"));
