@@ -67,7 +67,7 @@ impl DataSource for TypedDataSource {
         let Some(live) = lifecycle::find(cx, &address, criteria.as_ref().map(|it| (it, limit))).await? else {
             // Configurations rely on this to test whether an object exists.
             config.set("id", kind::id(address.namespace.as_deref(), &address.name));
-            return Ok(config);
+            return Ok(with_full_metadata(&kind, config));
         };
         let mut shown = live.clone();
         (kind.shown)(&mut shown, &config);
@@ -76,6 +76,31 @@ impl DataSource for TypedDataSource {
         {
             annotations.remove(LAST_APPLIED);
         }
-        Ok(kind.state(&shown, &live, &config))
+        let mut state = kind.state(&shown, &live, &config);
+        if kind.name == "Secret" {
+            // As upstream, a key that was asked for is there even if the Secret lacks it.
+            let mut binary = state["binary_data"].clone();
+            for (key, _) in config["binary_data"].entries() {
+                binary.set(key, state["binary_data"][key].as_str().unwrap_or_default());
+            }
+            state.set("binary_data", binary);
+        }
+        Ok(with_full_metadata(&kind, state))
     }
+}
+
+/// Upstream leaves nothing in `metadata` null, so configurations `lookup` in its maps and compare `uid` with `""`.
+fn with_full_metadata(kind: &Kind, mut state: Value) -> Value {
+    let mut metadata = state["metadata"][0].clone();
+    let blocks = kind.fields.iter().filter(|field| field.name == "metadata").filter_map(Field::blocks);
+    for field in blocks.flat_map(|it| &it.fields).filter(|field| state["metadata"][0][field.name].is_null()) {
+        let filler = match &field.shape {
+            Shape::Scalar(codec) if field.default.is_null() => codec.zero(),
+            Shape::Map(_) => Value::object([]),
+            _ => field.default.clone(),
+        };
+        metadata.set(field.name, filler);
+    }
+    state.set("metadata", Value::List(vec![metadata]));
+    state
 }

@@ -1,4 +1,4 @@
-//! What the state holds: that of early releases of upstream, and the keys that the provider block hides.
+//! What the state holds: that of early releases of upstream, the keys that the provider block hides, and what is read.
 
 use serde_json::json;
 
@@ -85,4 +85,35 @@ fn ignored_keys_stay_out_of_the_state_and_state_of_version_zero_plans_nothing() 
     }
     project.write_file("terraform.tfstate", state.to_string());
     project.plans_nothing();
+}
+
+#[test]
+fn data_sources_give_upstreams_values_for_bare_and_missing_objects() {
+    let namespace = Cluster::shared().namespace("sources");
+    namespace.create(objects::service("bare", "ClusterIP"));
+    namespace.create(objects::config_map("bare", json!({})));
+    namespace
+        .create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "bare"}, "data": {"k": "/w=="}}));
+    let source = |kind: &str, arguments: &str| {
+        format!(
+            r#"data "kubernetes_{kind}_v1" "it" {{
+              for_each = {{ bare = "NAMESPACE", missing = null }}
+              metadata {{
+                name      = each.key
+                namespace = each.value
+              }}
+              {arguments}
+            }}
+            output "{kind}" {{
+              value = [for it in data.kubernetes_{kind}_v1.it : [it.metadata, nonsensitive(sensitive(try(it.binary_data, 0)))]]
+            }}
+            "#
+        )
+    };
+    let sources =
+        [source("service", ""), source("config_map", ""), source("secret", r#"binary_data = { k = "", absent = "" }"#)];
+    let project = project_in(Tool::Terraform, &namespace, &sources.concat());
+    project.use_upstream().apply().success();
+    assert_eq!(project.output("secret")[0][1], json!({"k": "/w==", "absent": ""}));
+    project.use_ours().plans_nothing();
 }
