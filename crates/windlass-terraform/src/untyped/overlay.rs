@@ -197,7 +197,10 @@ impl Resource for Overlay {
             state.set("field_manager", DEFAULT_MANAGER);
         }
         for (name, _) in self.maps("") {
-            if let Some(map) = state[name].as_map() {
+            if !state[name].is_wholly_known() {
+                // A value may turn out null, and Terraform does not let a planned key vanish.
+                state.set(name, Value::Unknown);
+            } else if let Some(map) = state[name].as_map() {
                 state.set(name, Value::Map(map.clone().into_iter().filter(|(_, value)| !value.is_null()).collect()));
             }
         }

@@ -108,6 +108,7 @@ fn the_oldest_terraform_sets_keys_side_by_side_on_the_oldest_kubernetes() {
         let map = manifest("map", &space, objects::config_map("dials", json!({"count": count.to_string()})), "");
         format!(
             r#"{map}
+            resource "terraform_data" "late" {{}}
             resource "kubernetes_annotations" "it" {{
               count = {count}
               api_version = "apps/v1"
@@ -116,7 +117,10 @@ fn the_oldest_terraform_sets_keys_side_by_side_on_the_oldest_kubernetes() {
                 name = "agent"
                 namespace = "{space}"
               }}
-              template_annotations = {{ "key-${{count.index}}" = "set" }}
+              template_annotations = {{
+                "key-${{count.index}}" = "set"
+                late = terraform_data.late.id == "" ? "set" : null
+              }}
             }}"#
         )
     };
