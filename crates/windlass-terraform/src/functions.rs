@@ -46,6 +46,10 @@ fn invalid(cause: impl ToString) -> Diagnostic {
 fn decode_all(text: &Value) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for document in manifest::parse(text.as_str().unwrap_or_default(), "manifest").map_err(invalid)? {
+        // Upstream skips the `{}` that a template leaves of an object that is turned off.
+        if document.value.as_object().is_some_and(|members| members.is_empty()) {
+            continue;
+        }
         // The caller may mean to add the name.
         if document.value.get("items").is_none() && is_object(&document.value) {
             objects.push(Value::from(&document.value));

@@ -161,6 +161,8 @@ fn a_credential_plugin_runs_once_per_process_and_again_when_its_token_is_revoked
 const STREAM: &str = "# only a comment
 ---
 null
+---
+{}
 --- # a comment
 {apiVersion: v1, kind: ConfigMap, metadata: {name: one}}
 ---
