@@ -63,6 +63,7 @@ pub struct SetAll {
 
 #[derive(clap::Args)]
 pub struct RemoveAll {
+    /// The keys to remove
     #[arg(value_name = "KEY", required = true)]
     names: Vec<String>,
     /// Take the keys as paths into lists and maps
