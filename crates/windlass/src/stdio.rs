@@ -97,7 +97,9 @@ pub fn write_table<const N: usize>(indent: &str, header: [&str; N], rows: Vec<[S
         let leading: String = row.iter().zip(widths).take(N - 1).map(padded).collect();
         format!("{indent}{leading}{}", row[N - 1])
     };
-    write_line(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+    // People read a table, also through a pager or in a log.
+    let text = rows.iter().map(line).collect::<Vec<_>>().join("\n");
+    write_line(&text.split('\n').map(display::printable).collect::<Vec<_>>().join("\n"))
 }
 
 /// What [`write_line`] would print, in a file. It is made private, because state and manifests are sensitive.

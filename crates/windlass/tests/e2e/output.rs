@@ -164,3 +164,11 @@ fn an_error_names_its_resource_once_and_says_what_to_do_next() {
     app.write(&[config_map("other", json!({}))]);
     app.run("up --skip-preview").exits_with(1).stderr_has("administrator");
 }
+
+#[test]
+fn a_table_spells_out_control_characters_in_a_pipe_too() {
+    let workspace = Workspace::without_cluster();
+    workspace.run(["new", "yaml"]).success();
+    workspace.run(["stack", "tag", "set", "owner", HOSTILE]).success();
+    assert_plain(&workspace.run(["stack", "tag", "ls"]).success().stdout_has(SPELT_OUT));
+}
