@@ -32,6 +32,7 @@ const { cacheTypeChecks } = require("./ts-node-cache.cjs");
 
 const FRAME = /^\s+at .*\n?/gm;
 const FOREIGN_FRAME = /node:internal|node_modules\/@pulumi\/|<anonymous>\)$/m;
+const FRAME_POSITION = /^\s*at (?:.*? \((?=.*\)$)|async )?(?:file:\/\/)?(?<file>.*):(?<line>\d+):(?<column>\d+)\)?$/;
 
 /**
  * Reads a variable that is meant for us alone, and keeps it from the program's children.
@@ -96,14 +97,27 @@ function formatErrorsPlainly() {
 }
 
 /**
- * A speed-up that trips over an SDK which it does not know is left out, and the program runs without it.
- * @param {(() => unknown)[]} speedUps
+ * The SDK reads only the frames of named functions, so what a callback declares would have no place in the source.
+ * @param {LoadSdkModule} load
  * @returns {void}
  */
-function attemptEach(speedUps) {
-    for (const speedUp of speedUps) {
+function readAnonymousFrames(load) {
+    /** @type {{ Resource: { framePositionRegExp?: RegExp } }} */
+    const { Resource } = load("../../resource");
+    if (Resource.framePositionRegExp?.source.includes("(?<file>")) {
+        Resource.framePositionRegExp = FRAME_POSITION;
+    }
+}
+
+/**
+ * An extra that trips over an SDK which it does not know is left out, and the program runs without it.
+ * @param {(() => unknown)[]} extras
+ * @returns {void}
+ */
+function attemptEach(extras) {
+    for (const extra of extras) {
         try {
-            speedUp();
+            extra();
         } catch {
             continue;
         }
@@ -221,6 +235,7 @@ function main() {
         ]);
     }
     vouchAtShutdown(load, recordOutcome(load, instructions.outcomeFile), instructions.voucherFile);
+    attemptEach([() => readAnonymousFrames(load)]);
     if (config.length > 1) {
         /** @type {{ setAllConfig: (config: unknown, secretKeys: unknown) => void }} */
         const { setAllConfig } = load("../../runtime/config");

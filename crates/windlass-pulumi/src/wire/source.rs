@@ -6,7 +6,7 @@ use windlass_engine::SourcePosition;
 use super::proto;
 
 /// Parts of the paths of installed packages, and of the runtimes' own code.
-const NOT_THE_USERS: [&str; 9] = [
+const NOT_THE_USERS: [&str; 10] = [
     "/node_modules/",
     "/node:",
     "/site-packages/",
@@ -16,6 +16,7 @@ const NOT_THE_USERS: [&str; 9] = [
     "/pkg/mod/",
     "/github.com/pulumi/",
     "/launcher.",
+    "/lazy-imports.cjs",
 ];
 
 /// The innermost frame in the user's own code. There may be none for what one of the SDK's components declares.

@@ -66,15 +66,17 @@ fn registrations(workspace: &Workspace) -> Vec<Value> {
 
 #[test]
 fn registrations_and_their_source_positions_are_those_of_the_stock_runner() {
-    let typescript = (TypeScript, include_str!("shortcuts/recorded.ts"), "sourceposition", 5);
+    let typescript = (TypeScript, include_str!("shortcuts/recorded.ts"), "sourceposition", 6);
     let python = (Python, include_str!("shortcuts/recorded.py"), "sourcePosition", 7);
     for (language, source, position, count) in [typescript, python] {
         let mut workspace = project(language, source);
         let stock = registrations(workspace.set_env(STOCK, "1"));
         assert_eq!(stock.len(), count);
-        let line = source.lines().position(|line| line.contains(r#"Panel("panel""#)).unwrap() + 1;
-        let panel = stock.iter().find(|request| request["name"] == "panel").unwrap();
-        assert_eq!(panel[position]["line"], line, "{panel}");
+        for name in ["panel"].into_iter().chain((language == TypeScript).then_some("called-back")) {
+            let line = source.lines().position(|line| line.contains(&format!(r#"Panel("{name}""#))).unwrap() + 1;
+            let panel = stock.iter().find(|request| request["name"] == name).unwrap();
+            assert_eq!(panel[position]["line"], line, "{panel}");
+        }
         // TypeScript's second run comes from the cache.
         for _ in 0..if language == TypeScript { 2 } else { 1 } {
             assert_eq!(registrations(workspace.remove_env(STOCK)), stock);

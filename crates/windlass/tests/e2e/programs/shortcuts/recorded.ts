@@ -36,3 +36,4 @@ const knobs = [0, 1].map((turns) => new Knob(`knob${turns}`, { turns, code: pulu
 new Knob("last", { after: knobs[0].id }, { parent, protect: true, aliases: [{ name: "final" }] });
 pulumi.runtime.registerResourceTransform(({ props, opts }) => ({ props: { ...props, stamp: "seen" }, opts }));
 new Knob("stamped", {}, {});
+parent.urn.apply(() => new Panel("called-back", {}));
