@@ -103,14 +103,16 @@ fn a_rehearsal_lists_all_that_a_release_rejects_in_a_program_and_changes_nothing
         "rejected file:high, old.yaml:1 index.js:22, scheduling.k8s.io/v1",
         "rejected file:default/behind, old.yaml:6 index.js:22, batch/v1",
         "deprecated file:default/legacy, old.yaml:16 index.js:22, discovery.k8s.io/v1 EndpointSlice",
+        "skipped absent, , -",
         "skipped default, , -",
-        "skipped assets, index.js:9, -",
+        "skipped assets, , -",
         "skipped unknown, index.js:17, -",
         "skipped dynamic, index.js:28, -",
+        "skipped copy, index.js:34, -",
     ];
     assert_eq!(findings.iter().map(gist).collect::<Vec<_>>(), expected, "{report:#}\n{}", run.stderr);
     assert_eq!((&report["complete"], &findings[1]["object"]), (&json!(true), &json!("PodDisruptionBudget installed")));
-    run.stderr_has("12 rejected, 1 deprecated, 4 skipped").stderr_has("the program's own code");
+    run.stderr_has("12 rejected, 1 deprecated, 6 skipped").stderr_has("the program's own code");
 
     assert!(cluster.requests_since(mark).is_empty());
     assert_eq!(workspace.stored_files(), state);

@@ -22,9 +22,15 @@ new k8s.core.v1.Secret("login", { stringData: { "a b": "hunter2" } });
 new k8s.yaml.v2.ConfigFile("file", { file: "old.yaml" }, { dependsOn: first });
 new k8s.yaml.ConfigFile("sdk", { file: "policy.yaml" });
 new k8s.helm.v4.Chart("rendered", { chart: "./chart" });
-new k8s.helm.v3.Release("installed", { chart: "./chart" });
+new k8s.helm.v3.Release("installed", { name: "installed", chart: "./chart" });
 
 const create = async () => (fs.writeFileSync("called", ""), { id: "1" });
 new pulumi.dynamic.Resource({ create }, "dynamic", {});
+
+if (!pulumi.runtime.isDryRun()) {
+    fs.writeFileSync("called", "");
+}
+const absent = k8s.core.v1.ConfigMap.get("absent", "default/absent");
+new k8s.core.v1.ConfigMap("copy", { data: { key: absent.data.apply((data) => data.key) } });
 
 exports.job = first.metadata.uid;
