@@ -4,7 +4,10 @@ use std::net::SocketAddr;
 
 use serde_json::{Value, json};
 
-use super::credentials::{CA_CERTIFICATE, CERTIFICATE, KEY, SIGNING_KEY, SYSTEM_USER, TOKENS, VERIFYING_KEY};
+use super::credentials::{
+    CA_CERTIFICATE, CERTIFICATE, ETCD_CA_CERTIFICATE, ETCD_CERTIFICATE, ETCD_KEY, KEY, SIGNING_KEY, SYSTEM_USER,
+    TOKENS, VERIFYING_KEY,
+};
 use crate::Version;
 use crate::layout::AUDIT_LOG;
 use crate::protocol::Plan;
@@ -22,16 +25,16 @@ pub fn etcd(clients: SocketAddr, peers: SocketAddr) -> Vec<String> {
         "--data-dir=etcd",
         "--listen-client-urls=https://{clients}",
         "--advertise-client-urls=https://{clients}",
-        "--cert-file={CERTIFICATE}",
-        "--key-file={KEY}",
-        "--trusted-ca-file={CA_CERTIFICATE}",
+        "--cert-file={ETCD_CERTIFICATE}",
+        "--key-file={ETCD_KEY}",
+        "--trusted-ca-file={ETCD_CA_CERTIFICATE}",
         "--client-cert-auth",
         "--listen-peer-urls=https://{peers}",
         "--initial-advertise-peer-urls=https://{peers}",
         "--initial-cluster=default=https://{peers}",
-        "--peer-cert-file={CERTIFICATE}",
-        "--peer-key-file={KEY}",
-        "--peer-trusted-ca-file={CA_CERTIFICATE}",
+        "--peer-cert-file={ETCD_CERTIFICATE}",
+        "--peer-key-file={ETCD_KEY}",
+        "--peer-trusted-ca-file={ETCD_CA_CERTIFICATE}",
         "--peer-client-cert-auth",
         // The only member elects itself sooner.
         "--heartbeat-interval=20",
@@ -57,9 +60,9 @@ pub fn api_server(plan: &Plan, address: SocketAddr, etcd: SocketAddr) -> Vec<Str
         "--tls-cert-file={CERTIFICATE}",
         "--tls-private-key-file={KEY}",
         "--etcd-servers=https://{etcd}",
-        "--etcd-cafile={CA_CERTIFICATE}",
-        "--etcd-certfile={CERTIFICATE}",
-        "--etcd-keyfile={KEY}",
+        "--etcd-cafile={ETCD_CA_CERTIFICATE}",
+        "--etcd-certfile={ETCD_CERTIFICATE}",
+        "--etcd-keyfile={ETCD_KEY}",
         "--anonymous-auth=false",
         "--token-auth-file={TOKENS}",
         "--authorization-mode=RBAC",

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, PKCS_ED25519, SignatureAlgorithm,
 };
 use serde_json::json;
 
@@ -15,6 +15,10 @@ use crate::Error;
 pub const CA_CERTIFICATE: &str = "ca.crt";
 pub const CERTIFICATE: &str = "tls.crt";
 pub const KEY: &str = "tls.key";
+pub const ETCD_CA_CERTIFICATE: &str = "etcd-ca.crt";
+/// Serves etcd, and is the API server's client certificate for it.
+pub const ETCD_CERTIFICATE: &str = "etcd.crt";
+pub const ETCD_KEY: &str = "etcd.key";
 pub const SIGNING_KEY: &str = "service-accounts.key";
 pub const VERIFYING_KEY: &str = "service-accounts.pub";
 pub const TOKENS: &str = "tokens.csv";
@@ -29,13 +33,11 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// Makes the credentials and writes the files that the control plane reads. The authority's key is never stored.
+    /// Makes the credentials and writes the files that the control plane reads. No authority's key is stored.
     pub fn create() -> Result<Self, Error> {
-        let authority = authority()?;
-        let key = KeyPair::generate()?;
-        write(CA_CERTIFICATE, authority.pem())?;
-        write(CERTIFICATE, loopback_certificate()?.signed_by(&key, &authority)?.pem())?;
-        write(KEY, key.serialize_pem())?;
+        let authority = issue(&PKCS_ECDSA_P256_SHA256, [CA_CERTIFICATE, CERTIFICATE, KEY])?;
+        // The API server connects once for each kind, and conda-forge's etcd spends seconds on those handshakes with P-256.
+        issue(&PKCS_ED25519, [ETCD_CA_CERTIFICATE, ETCD_CERTIFICATE, ETCD_KEY])?;
 
         let signing_key = KeyPair::generate()?;
         write(SIGNING_KEY, signing_key.serialize_pem())?;
@@ -44,7 +46,7 @@ impl Credentials {
         let (admin_token, system_token) = (token()?, token()?);
         let row = |token: &str, user: &str| format!("{token},{user},{user},system:masters\n");
         write(TOKENS, row(&admin_token, "admin") + &row(&system_token, SYSTEM_USER))?;
-        Ok(Self { authority: authority.as_ref().clone(), admin_token, system_token })
+        Ok(Self { authority, admin_token, system_token })
     }
 
     pub fn kubeconfig(&self, server: SocketAddr, token: &str) -> String {
@@ -74,15 +76,25 @@ impl Credentials {
     }
 }
 
-fn authority() -> Result<CertifiedIssuer<'static, KeyPair>, rcgen::Error> {
+/// Writes a new authority's certificate, a certificate that it has signed, and that one's key. Returns the first.
+fn issue(algorithm: &'static SignatureAlgorithm, files: [&str; 3]) -> Result<rcgen::Certificate, Error> {
+    let [authority_file, certificate_file, key_file] = files;
+    let authority = authority(KeyPair::generate_for(algorithm)?)?;
+    let key = KeyPair::generate_for(algorithm)?;
+    write(authority_file, authority.pem())?;
+    write(certificate_file, loopback_certificate()?.signed_by(&key, &authority)?.pem())?;
+    write(key_file, key.serialize_pem())?;
+    Ok(authority.as_ref().clone())
+}
+
+fn authority(key: KeyPair) -> Result<CertifiedIssuer<'static, KeyPair>, rcgen::Error> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "windlass-sandbox-ca");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    CertifiedIssuer::self_signed(params, KeyPair::generate()?)
+    CertifiedIssuer::self_signed(params, key)
 }
 
-/// Serves both etcd and the API server, and is the API server's client certificate for etcd.
 fn loopback_certificate() -> Result<CertificateParams, rcgen::Error> {
     let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     params.distinguished_name.push(DnType::CommonName, "windlass-sandbox");

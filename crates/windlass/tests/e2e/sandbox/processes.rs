@@ -53,16 +53,16 @@ fn command_lines(processes: &[i32]) -> String {
     processes.iter().map(|pid| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()).collect()
 }
 
-/// Whether the sandbox's server at `address` answers over TLS, with or without the sandbox's client certificate.
+/// Whether the sandbox's server at `address` answers over TLS, with or without the client certificate for etcd.
 fn answers(folder: &Path, address: SocketAddr, with_certificate: bool) -> bool {
     let certificate = |name| CertificateDer::from_pem_file(folder.join(name)).unwrap();
     let mut roots = RootCertStore::empty();
-    roots.add(certificate("ca.crt")).unwrap();
+    roots.add_parsable_certificates(["ca.crt", "etcd-ca.crt"].map(certificate));
     let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
     let config = if with_certificate {
-        let key = PrivateKeyDer::from_pem_file(folder.join("tls.key")).unwrap();
-        config.with_client_auth_cert(vec![certificate("tls.crt")], key).unwrap()
+        let key = PrivateKeyDer::from_pem_file(folder.join("etcd.key")).unwrap();
+        config.with_client_auth_cert(vec![certificate("etcd.crt")], key).unwrap()
     } else {
         config.with_no_client_auth()
     };
