@@ -77,6 +77,12 @@ impl Codec {
             || self.encode(a).is_ok_and(|it| Ok(it) == self.encode(b))
     }
 
+    /// The same for values in a map. Every map of quantities is a list of resources, which the server rounds.
+    pub fn same_in_map(self, a: &Value, b: &Value) -> bool {
+        let stored = |value: &Value| value.as_str().and_then(Quantity::parse).map(Quantity::in_whole_thousandths);
+        self.same(a, b) || (self == Self::Quantity && stored(a).is_some_and(|it| Some(it) == stored(b)))
+    }
+
     pub fn is_zero(self, value: &Value) -> bool {
         value.is_null() || *value == self.zero()
     }

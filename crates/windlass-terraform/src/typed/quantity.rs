@@ -20,6 +20,12 @@ impl Quantity {
         let size = rounded_up(&doubled(&digits, twos), tens)?;
         Some(Self(if text.starts_with('-') { -size } else { size }))
     }
+
+    /// What the API server stores for this amount in a list of resources, such as a container's limits.
+    pub fn in_whole_thousandths(self) -> Self {
+        const THOUSANDTH: i128 = 1_000_000;
+        Self(self.0.saturating_add(self.0.signum() * (THOUSANDTH - 1)) / THOUSANDTH * THOUSANDTH)
+    }
 }
 
 /// The digits of `number` times two to the power of `twos`, least significant first. No integer type would do:
@@ -121,6 +127,13 @@ mod tests {
             ("1e-2147483648", "1n"),
         ] {
             assert_eq!(Quantity::parse(a).unwrap(), Quantity::parse(b).unwrap(), "{a} and {b}");
+        }
+    }
+
+    #[test]
+    fn a_resource_is_rounded_away_from_zero_to_thousandths() {
+        for (written, stored) in [("0.33333", "334m"), ("1n", "1m"), ("-1500u", "-2m"), ("1Gi", "1Gi"), ("0", "0")] {
+            assert_eq!(Quantity::parse(written).unwrap().in_whole_thousandths(), Quantity::parse(stored).unwrap());
         }
     }
 

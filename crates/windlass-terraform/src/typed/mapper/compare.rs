@@ -21,7 +21,7 @@ pub fn same(field: &Field, a: &Value, b: &Value) -> bool {
         Shape::Set(codec) => in_any_order(a.items(), b.items(), |a, b| codec.same(a, b)),
         Shape::Map(codec) => {
             present(a).count() == present(b).count()
-                && present(a).zip(present(b)).all(|(a, b)| a.0 == b.0 && codec.same(a.1, b.1))
+                && present(a).zip(present(b)).all(|(a, b)| a.0 == b.0 && codec.same_in_map(a.1, b.1))
         }
         Shape::Blocks(blocks) => {
             let (a, b) = (canonical(blocks, a), canonical(blocks, b));

@@ -38,7 +38,7 @@ fn flatten_field(field: &Field, json: &Json, enclosing: &Value) -> Value {
         Shape::Set(codec) => into_set(elements(json).iter().map(|it| codec.decode(it)).collect()),
         Shape::Map(codec) => Value::object(json.as_object().into_iter().flatten().map(|(key, it)| {
             let (value, known) = (codec.decode(it), &known[key.as_str()]);
-            (key.as_str(), if !known.is_null() && codec.same(known, &value) { known.clone() } else { value })
+            (key.as_str(), if !known.is_null() && codec.same_in_map(known, &value) { known.clone() } else { value })
         })),
         Shape::Blocks(_) if json.is_null() && !field.applies_to(enclosing) && known.is_wholly_known() => {
             return Value::List(known.items().to_vec());
