@@ -35,9 +35,11 @@ fn bash(workspace: &Workspace, script: &str) -> Output {
 }
 
 /// What the reference says that its examples assume, and a copy of its files to go back to.
+/// The namespace `shop` has another name in each, which is in `$SHOP`.
 fn stage(cluster: &Cluster) -> Workspace {
     let namespace = cluster.namespace("examples");
-    let workspace = shell_workspace(Workspace::new(cluster));
+    let mut workspace = shell_workspace(Workspace::new(cluster));
+    workspace.set_env("SHOP", &namespace.name);
     let mut kubeconfig: serde_json::Value = serde_json::from_str(&cluster.kubeconfig().to_string()).unwrap();
     kubeconfig["contexts"][0]["context"]["namespace"] = json!(namespace.name);
     fs::write(workspace.kubeconfig_path(), kubeconfig.to_string()).unwrap();
@@ -81,7 +83,7 @@ fn every_example_in_the_reference_runs() {
             Some((_, rest)) if ONLY_PARSED.iter().any(|part| line.contains(part)) => {
                 format!("windlass {} --help\n", rest.trim_end_matches([')', '"']))
             }
-            _ => format!("{line}\n"),
+            _ => format!("{}\n", line.replace(" shop/", " $SHOP/")),
         };
         // The shell would not notice a failure inside `eval "$(...)"`.
         let watched = "windlass() { command windlass \"$@\" || { touch ~/failed; return 1; }; }";

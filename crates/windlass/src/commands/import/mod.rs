@@ -51,7 +51,7 @@ struct Object {
     type_token: String,
     /// The resource's name in the program
     name: String,
-    /// The object, as NAMESPACE/NAME or NAME
+    /// The object, as NAMESPACE/NAME, or NAME if it is cluster-wide or in `default`
     id: String,
     /// Protect the resource from deletion
     #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set, hide_possible_values = true)]
