@@ -45,6 +45,8 @@ impl Workspace {
         // No plugin is ever fetched from a real host: a test that wants one names a server of its own.
         workspace.set_env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".*=nowhere://");
         workspace.set_env("PULUMI_CONFIG_PASSPHRASE", Self::PASSPHRASE);
+        // Most of what pip installs is never imported.
+        workspace.set_env("PIP_COMPILE", "0");
         workspace
     }
 
