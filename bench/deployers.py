@@ -213,7 +213,7 @@ class Program(Deployer):
         for source in sources:
             installed = shutil.ignore_patterns("node_modules", "venv", ".venv", "Pulumi.*.yaml")
             shutil.copytree(source, self.folder, ignore=installed, dirs_exist_ok=True)
-        self.environment |= {"PULUMI_CONFIG_PASSPHRASE": "bench", "PULUMI_BACKEND_URL": self.folder.as_uri()}
+        self.environment["PULUMI_BACKEND_URL"] = self.folder.as_uri()
         self.time(self.lab.windlass, "install")
         self.time(self.engine(), "stack", "init", "dev")
 

@@ -47,6 +47,7 @@ class Lab:
         self.numbers = itertools.count(1)
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         self.environment |= {"WINDLASS_HOME": str(folder / "home"), "KUBECONFIG": str(folder / "none")}
+        self.environment["PULUMI_CONFIG_PASSPHRASE"] = "bench"
         self.peers = self.install_peers()
         cleanup.callback(self.run, [self.windlass, "sandbox", "down"])
         self.admin = Cluster(Path(self.run([self.windlass, "sandbox", "up"]).strip()))
