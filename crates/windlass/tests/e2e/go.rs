@@ -26,18 +26,19 @@ fn init(workspace: &mut Workspace) {
     workspace.run(["stack", "init", "dev"]).success();
 }
 
-fn pin_sdk(workspace: &Workspace) {
+fn write_program(workspace: &Workspace) {
     workspace.write_file("go.mod", include_str!("../../templates/go/go.mod"));
     workspace.write_file("go.sum", include_str!("../../templates/go/go.sum"));
+    workspace.write_file("main.go", include_str!("go/main.go"));
 }
 
-/// `scripts/test` runs this first, so that minutes of compiling do not starve the clusters of other tests.
+/// `scripts/test` runs this first, so that minutes of compiling do not starve the clusters of other tests. The
+/// Kubernetes SDK is left to the template's test, since it compiles on one core.
 #[test]
 fn the_pinned_sdk_builds() {
     let mut workspace = Workspace::without_cluster();
     use_caches(&mut workspace);
-    pin_sdk(&workspace);
-    workspace.write_file("main.go", include_str!("../../templates/go/main.go"));
+    write_program(&workspace);
     let built = workspace.command("go", ["list", "-export", "-buildvcs=false", "-trimpath"]).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
 }
@@ -48,8 +49,7 @@ fn a_go_program_deploys_and_causes_a_delete_only_by_running_to_its_end() {
     let shop = cluster.namespace("shop");
     let mut workspace = Workspace::new(&cluster);
     init(&mut workspace);
-    pin_sdk(&workspace);
-    workspace.write_file("main.go", include_str!("go/main.go"));
+    write_program(&workspace);
     // Outside the rig's deadlines, which a cold build may exceed.
     let built = workspace.command("go", ["build", "-buildvcs=false", "-trimpath", "-o", "bin/shop"]).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
