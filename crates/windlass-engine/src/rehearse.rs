@@ -99,7 +99,7 @@ impl Run {
             let reason = "only its API version and field names were checked";
             self.note(
                 urn,
-                skipped(format!("its `{input}` needs a value from a resource that was not deployed; {reason}")),
+                skipped(format!("its `{input}` needs a value that nothing in the sandbox has given; {reason}")),
             );
         } else {
             let deployed = self.deploy(goal, placer).await.inspect_err(|halt| self.report(urn, halt));
