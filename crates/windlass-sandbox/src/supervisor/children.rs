@@ -13,7 +13,7 @@ impl Children {
         let mut command =
             windlass_tools::background_command(program, &log_of(name)).doing_to("create", &log_of(name))?;
         // An inherited ETCD_*, KUBECONFIG or proxy variable could point them at something real.
-        command.env_clear().args(arguments);
+        command.env_clear().envs(std::env::var_os("GOGC").map(|percent| ("GOGC", percent))).args(arguments);
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }

@@ -18,6 +18,8 @@ pub fn use_caches(workspace: &mut Workspace) {
     }
     // The SDK builds sooner with no optimisation or debug information.
     workspace.set_env("GOFLAGS", "'-gcflags=all=-N -l -dwarf=false'");
+    // The compiler's heap is gigabytes already.
+    workspace.set_env("GOGC", "200");
 }
 
 fn init(workspace: &mut Workspace) {

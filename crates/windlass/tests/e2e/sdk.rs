@@ -88,6 +88,10 @@ pub fn virtualenv() -> PathBuf {
             folder.join("venv/bin/python"),
             &["-m", "pip", "install", "--no-compile", "-r", "requirements.txt"],
         );
+        // A sixth of a short run otherwise goes to collecting the SDK's classes at its exit.
+        let library = fs::read_dir(folder.join("venv/lib")).unwrap().next().unwrap().unwrap().path();
+        fs::write(library.join("site-packages/quick_exit.pth"), "import atexit, gc; atexit.register(gc.freeze)\n")
+            .unwrap();
     });
     folder.join("venv")
 }

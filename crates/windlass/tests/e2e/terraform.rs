@@ -87,8 +87,7 @@ impl Project {
         let mut workspace = Workspace::without_cluster();
         let settings = workspace.path("cli.tfrc");
         workspace.set_env("TF_CLI_CONFIG_FILE", settings).set_env("CHECKPOINT_DISABLE", "1");
-        // Most of a short run is otherwise spent collecting garbage.
-        workspace.set_env("TF_IN_AUTOMATION", "1").set_env("TF_INPUT", "0").set_env("GOGC", "400");
+        workspace.set_env("TF_IN_AUTOMATION", "1").set_env("TF_INPUT", "0");
         workspace.write_file("requirements.tf", REQUIREMENTS);
         let project = Self { workspace, program: tool.program() };
         project.use_ours();

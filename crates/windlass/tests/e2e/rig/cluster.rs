@@ -24,7 +24,7 @@ pub fn sandbox_options(version: &str) -> Options {
 
 pub fn start_sandbox(options: &Options) -> Result<Sandbox, windlass_sandbox::Error> {
     let mut supervisor = Command::new(WINDLASS);
-    supervisor.args(["sandbox", "serve"]);
+    supervisor.args(["sandbox", "serve"]).env("GOGC", super::workspace::GOGC);
     Sandbox::start(options, supervisor, &|_| {})
 }
 

@@ -11,6 +11,9 @@ use tempfile::TempDir;
 
 use super::{Kubeconfig, Output, Process, WINDLASS};
 
+/// The control plane, Helm and Terraform would otherwise spend much of a short life collecting garbage.
+pub(super) const GOGC: &str = "400";
+
 type Environment = BTreeMap<OsString, OsString>;
 
 /// A project folder with a home of its own, in which to run `windlass`. All of it goes when this is dropped.
@@ -46,7 +49,7 @@ impl Workspace {
         workspace.set_env("PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES", ".*=nowhere://");
         workspace.set_env("PULUMI_CONFIG_PASSPHRASE", Self::PASSPHRASE);
         // Most of what pip installs is never imported.
-        workspace.set_env("PIP_COMPILE", "0");
+        workspace.set_env("PIP_COMPILE", "0").set_env("GOGC", GOGC);
         workspace
     }
 
