@@ -33,7 +33,7 @@ pub(crate) struct Request<'a> {
     pub(super) accept: &'static str,
     /// Whether the server's warnings are passed on.
     pub(super) warns: bool,
-    dry_run: bool,
+    pub(super) dry_run: bool,
 }
 
 impl<'a> Request<'a> {

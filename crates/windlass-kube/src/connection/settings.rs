@@ -35,6 +35,8 @@ pub enum Access {
     ReadWrite,
     /// Only reads and dry runs are sent.
     Preview,
+    /// For a client that both plans and writes: a dry run gives up as soon as in a preview.
+    PlanAndWrite,
 }
 
 /// Bounds the requests in flight, over every cluster that is given a clone. Open watches and back-off take no slot.

@@ -5,7 +5,7 @@ mod kubeconfig;
 use std::sync::Arc;
 
 use regex::Regex;
-use windlass_kube::{Cluster, ConnectionSettings, Error, Waiter};
+use windlass_kube::{Access, Cluster, ConnectionSettings, Error, Waiter};
 
 use self::kubeconfig::{Settings, VARIABLES};
 use crate::context::{Connection, Provider, Session};
@@ -70,6 +70,7 @@ async fn connect(block: &Value, provider: &Provider) -> Result<Cluster, Error> {
     let cluster = Cluster::connect(ConnectionSettings {
         kubeconfig: Some(kubeconfig.to_string()),
         on_warning: Some(Arc::new(move |text| notices.add(Diagnostic::warning("Warning from Kubernetes", text)))),
+        access: Access::PlanAndWrite,
         ..ConnectionSettings::default()
     })
     .await?;

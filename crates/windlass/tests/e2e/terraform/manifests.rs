@@ -229,6 +229,9 @@ fn a_late_webhook_is_waited_for_and_its_denial_shows_no_secret() {
     let mark = cluster.mark();
     let mut run = deploy("first").start(&["apply", "-auto-approve"]);
     run.wait_until("a refused write", |_| !cluster.writes_since(mark).is_empty());
+    // The plan and the apply's own each try for a moment. Only the write waits for the webhook.
+    let dry_runs: Vec<_> = cluster.requests_since(mark).into_iter().filter(|it| it.is_dry_run()).collect();
+    assert!((2..=12).contains(&dry_runs.len()), "{dry_runs:#?}");
     webhook.listen(|request| match request["object"]["data"]["k"].as_str() {
         Some("Zmlyc3Q=") => Verdict::Allow,
         other => Verdict::Deny(format!("{} is {CANARY}, which is weak", other.unwrap_or_default())),
