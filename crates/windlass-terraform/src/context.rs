@@ -16,6 +16,8 @@ use crate::untyped::Shapes;
 pub struct Consent {
     pub cascade: bool,
     pub switch_cluster: bool,
+    /// A typed resource takes any field from any manager, and removes what others added.
+    pub overrule: bool,
 }
 
 pub struct Provider {

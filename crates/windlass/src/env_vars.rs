@@ -10,6 +10,8 @@ pub const LEASE: &str = "WINDLASS_LEASE";
 pub const LOCK_WAIT: &str = "WINDLASS_LOCK_WAIT";
 pub const ALLOW_CASCADE: &str = "WINDLASS_ALLOW_CASCADE";
 pub const CONTINUE_ON_ERROR: &str = "PULUMI_CONTINUE_ON_ERROR";
+/// For the Terraform provider alone.
+pub const OVERRULE: &str = "WINDLASS_OVERRULE";
 /// A folder with etcd and the Kubernetes servers, for the sandbox to use instead of installing them.
 pub const SANDBOX_BIN: &str = "WINDLASS_SANDBOX_BIN";
 pub const SWITCH_CLUSTER: &str = "WINDLASS_SWITCH_CLUSTER";

@@ -5,10 +5,7 @@
 use serde_json::Value;
 
 use super::path::{children, step};
-use super::{Entry, FieldPath, applied_by, entries};
-
-/// A field added by any other manager is a controller at work, and no drift.
-const BY_HAND: &str = "kubectl";
+use super::{Entry, FieldPath, applied_by, entries, is_by_hand};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldChange {
@@ -33,7 +30,8 @@ pub fn drift(recorded: &Value, live: &Value, manager: &str, lost: &[FieldPath]) 
     paths.retain(|path| !(path.get(live).is_some_and(Value::is_object) && still_ours(path)));
     paths.extend(lost.iter().filter(|path| path.get(recorded).is_some_and(|was| Some(was) != path.get(live))).cloned());
 
-    for entry in entries(live).filter(|entry| entry.manager().starts_with(BY_HAND) && !entry.is_subresource()) {
+    // A field added by any other manager is a controller at work, and no drift.
+    for entry in entries(live).filter(|entry| is_by_hand(entry.manager()) && !entry.is_subresource()) {
         for (key, fields) in children(entry.fields()).filter(|(key, _)| !matches!(*key, "f:metadata" | "f:status")) {
             added(FieldPath::default().child(key), fields, recorded, &mut paths);
         }
@@ -52,16 +50,6 @@ pub fn drift(recorded: &Value, live: &Value, manager: &str, lost: &[FieldPath]) 
         }
     };
     paths.into_iter().map(describe).filter(|change| change.recorded != change.live).collect()
-}
-
-/// The fields that a write would change from `before` to `after`, with each manager that owns one in `live`.
-pub fn overruled<'a>(live: &'a Value, before: &Value, after: &Value) -> Vec<(FieldPath, &'a str)> {
-    let of_entry = |entry: Entry<'a>| {
-        let mut paths = Vec::new();
-        changed(&FieldPath::default(), entry.fields(), before, after, &mut paths);
-        paths.into_iter().map(move |path| (path, entry.manager()))
-    };
-    entries(live).flat_map(of_entry).collect()
 }
 
 fn changed(path: &FieldPath, fields: &Value, recorded: &Value, live: &Value, found: &mut Vec<FieldPath>) {

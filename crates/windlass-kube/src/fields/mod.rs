@@ -3,9 +3,11 @@
 //! A field set is a tree of JSON objects. Its keys are `f:<name>` for a member, `k:<JSON>` for a list item with those
 //! key fields, `v:<JSON>` for an item of a set, `i:<n>` for an item by position, and `.` for the node itself.
 
+mod additions;
 mod drift;
 mod inheritance;
 mod onlookers;
+mod overruled;
 mod path;
 mod takeover;
 #[cfg(test)]
@@ -15,9 +17,11 @@ mod versions;
 
 use serde_json::{Map, Value, json};
 
-pub use drift::{FieldChange, drift, overruled};
+pub use additions::{Addition, additions};
+pub use drift::{FieldChange, drift};
 pub use inheritance::{Share, inherited, inheriting_patch, may_own};
 pub use onlookers::attached_by_others;
+pub use overruled::{Overruled, Owner, overruled, owners};
 pub use path::{FieldPath, Position};
 pub use takeover::takeover_patch;
 pub use unclaimed::leave_to_others;
@@ -27,6 +31,11 @@ use path::{children, step};
 
 /// Where client-side `kubectl apply` keeps a copy of the object, even of a Secret.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// Whether a field manager is a person at a terminal, and not a program that will write again.
+pub fn is_by_hand(manager: &str) -> bool {
+    manager.starts_with("kubectl")
+}
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy)]

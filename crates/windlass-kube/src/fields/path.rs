@@ -38,6 +38,39 @@ impl FieldPath {
         (positions, whole)
     }
 
+    /// Takes the field out of `object`, and with it a map or a list that this leaves empty.
+    pub fn remove(&self, object: &mut Value) {
+        if let (positions, true) = self.locate(object) {
+            remove(object, &positions);
+        }
+    }
+
+    /// Whether this is an item of a list that is merged by key.
+    pub fn is_item(&self) -> bool {
+        self.0.last().is_some_and(|key| is_keyed(key))
+    }
+
+    /// The name of the map or the list that holds this, and its own name unless it is an item.
+    pub fn collection_and_key(&self) -> (&str, Option<&str>) {
+        let mut names = self.0.iter().rev().map(|key| key.strip_prefix("f:"));
+        let key = names.next().flatten();
+        (names.next().flatten().unwrap_or_default(), key)
+    }
+
+    /// Appends this item of `from` to its list in `into`, unless `into` lacks the item that holds the list.
+    pub fn copy_item(&self, from: &Value, into: &mut Value) {
+        let (Some(item), [parents @ .., list, _]) = (self.get(from), &self.0[..]) else { return };
+        let parent = parents.iter().try_fold(into, |value, key| match step(value, key)?.0 {
+            Position::Member(name) => value.get_mut(name),
+            Position::Item(index) => value.get_mut(index),
+        });
+        if let (Some(Value::Object(members)), Some(list)) = (parent, list.strip_prefix("f:"))
+            && let Value::Array(items) = members.entry(list).or_insert_with(|| Vec::<Value>::new().into())
+        {
+            items.push(item.clone());
+        }
+    }
+
     /// Whether `field`, as the server names it in a conflict, is this field or lies below it.
     pub fn contains_conflict(&self, field: &str) -> bool {
         let rest = field.trim_start_matches('.').strip_prefix(&self.to_string());
@@ -75,6 +108,44 @@ impl fmt::Display for FieldPath {
 /// The keys below a node of a field set, without the `.` that stands for the node itself.
 pub(super) fn children(fields: &Value) -> impl Iterator<Item = (&str, &Value)> {
     fields.as_object().into_iter().flatten().map(|(key, below)| (key.as_str(), below)).filter(|(key, _)| *key != ".")
+}
+
+/// The fields of a set that have none below them, without those that name an item, which an apply cannot leave out.
+pub(super) fn leaves(fields: &Value) -> Vec<FieldPath> {
+    fn walk(path: &FieldPath, fields: &Value, found: &mut Vec<FieldPath>) {
+        let naming = path.0.last().and_then(|key| key_fields(key)).unwrap_or_default();
+        for (key, below) in children(fields) {
+            if children(below).next().is_some() {
+                walk(&path.child(key), below, found);
+            } else if key.strip_prefix("f:").is_some_and(|name| !naming.contains_key(name)) {
+                found.push(path.child(key));
+            }
+        }
+    }
+    let mut found = Vec::new();
+    walk(&FieldPath::default(), fields, &mut found);
+    found
+}
+
+fn remove(value: &mut Value, positions: &[Position]) {
+    match (positions, value) {
+        ([Position::Item(index)], Value::Array(items)) => drop(items.remove(*index)),
+        ([Position::Item(index), rest @ ..], Value::Array(items)) => remove(&mut items[*index], rest),
+        ([Position::Member(name), rest @ ..], Value::Object(members)) => {
+            let Some(member) = members.get_mut(name) else { return };
+            remove(member, rest);
+            let is_emptied =
+                member.as_object().is_some_and(Map::is_empty) || member.as_array().is_some_and(Vec::is_empty);
+            if rest.is_empty() || is_emptied {
+                members.remove(name);
+            }
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn is_keyed(key: &str) -> bool {
+    key.starts_with("k:")
 }
 
 pub(super) fn key_fields(key: &str) -> Option<Map<String, Value>> {

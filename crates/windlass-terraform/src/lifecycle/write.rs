@@ -19,8 +19,6 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a server may go on validating against a CRD's previous schema.
 const SCHEMA_LAG: Duration = Duration::from_secs(5);
 const PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
-/// How the field managers of edits by hand start.
-pub const BY_HAND: &str = "kubectl";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Writer<'a> {
@@ -207,7 +205,7 @@ async fn apply(
         Err(Error::FieldConflicts(mut conflicts)) => {
             // Our own manager is another owner in each API version that it has written.
             let is_ours = |manager: &str| manager == writer.manager || writer.succeeds(manager, prior);
-            conflicts.retain(|conflict| !is_ours(&conflict.manager) && !conflict.manager.starts_with(BY_HAND));
+            conflicts.retain(|conflict| !is_ours(&conflict.manager) && !fields::is_by_hand(&conflict.manager));
             if !conflicts.is_empty() {
                 return Err(Error::FieldConflicts(conflicts));
             }

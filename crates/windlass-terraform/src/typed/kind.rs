@@ -141,6 +141,14 @@ impl Kind {
         }
     }
 
+    pub fn address_in(&self, state: &Value) -> Result<Address> {
+        self.parse_id(state["id"].as_str().unwrap_or_default())
+    }
+
+    pub async fn served_address(&self, cx: &Context, state: &Value) -> Result<Address> {
+        self.served(cx, self.address_in(state)?).await
+    }
+
     /// The address at a version that this cluster serves.
     pub async fn served(&self, cx: &Context, address: Address) -> Result<Address> {
         let Some(retired) = self.retired else { return Ok(address) };

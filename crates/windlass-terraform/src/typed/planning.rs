@@ -2,7 +2,7 @@
 
 use super::kind::{Kind, LIVE_ANNOTATIONS};
 use super::mapper::{self, same_block};
-use super::metadata;
+use super::sharing;
 use crate::diagnostic::Path;
 use crate::resource::Change;
 use crate::schema::Presence;
@@ -18,7 +18,7 @@ pub fn plan(kind: &Kind, change: &Change) -> (Value, Vec<Path>) {
         return (planned, Vec::new());
     }
     planned.set("id", prior["id"].clone());
-    metadata::keep_foreign(&mut planned, prior, private);
+    sharing::keep_foreign(&mut planned, prior, private);
     (kind.planned)(&mut planned, prior, config);
     if !private.unready && same_block(&kind.fields, prior, &planned) && timeouts(prior).eq(timeouts(&planned)) {
         return (prior.clone(), Vec::new());

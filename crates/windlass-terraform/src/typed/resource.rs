@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use super::kind::{self, Kind, LIVE_ANNOTATIONS};
 use super::tables::Table;
-use super::{mapper, metadata, planning, waits, write};
+use super::{mapper, planning, sharing, waits, write};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle;
@@ -27,15 +27,11 @@ impl TypedResource {
         Self { kind: LazyLock::new(table), twin }
     }
 
-    async fn locate(&self, cx: &Context, state: &Value) -> Result<Address> {
-        self.kind.served(cx, self.kind.parse_id(state["id"].as_str().unwrap_or_default())?).await
-    }
-
     fn instance(&self, cx: &Context, live: &Json, known: &Value, mut private: Private) -> Instance {
-        let shown = write::shown(cx, &self.kind, live, known, &mut private);
+        let shown = sharing::recorded(cx, &self.kind, live, known, &mut private);
         let mut state = self.kind.state(&shown, live, known);
         // What the configuration declares may be sensitive, which Terraform knows only of the original.
-        let ours = metadata::without_foreign(&state, &Value::Null, &private);
+        let ours = sharing::without_foreign(&state, &Value::Null, &private);
         let is_theirs = |key: &str| ours["metadata"][0]["annotations"][key].is_null() || kind::awaits(known, key);
         let annotations = state[LIVE_ANNOTATIONS].entries().filter(|(key, _)| is_theirs(key));
         state.set(LIVE_ANNOTATIONS, Value::object(annotations.map(|(key, value)| (key, value.clone()))));
@@ -126,10 +122,11 @@ impl Resource for TypedResource {
     }
 
     async fn read(&self, cx: &Context, current: Instance) -> Result<Option<Instance>> {
-        let address = self.locate(cx, &current.state).await?;
+        let address = self.kind.served_address(cx, &current.state).await?;
         let mut private = with_uid(&current.private, &current.state);
         let Some(live) = lifecycle::read(cx, &address, &mut private).await? else { return Ok(None) };
         waits::review(cx, &self.kind, &address, &live, &current.state, &mut private).await?;
+        sharing::note_predecessors(&live, &mut private);
         Ok(Some(self.instance(cx, &live, &current.state, private)))
     }
 
@@ -138,16 +135,18 @@ impl Resource for TypedResource {
         let change = Change { proposed: state, ..change };
         if !requires_replace.is_empty() {
             self.plan_delete(cx, &Instance { state: change.prior, private: change.private.clone() }).await?;
-        } else if !change.prior.is_null() && change.proposed != change.prior {
-            (self.kind.caveat)(&change.prior, &change.proposed).into_iter().for_each(|caveat| cx.warn(caveat));
-            // It is only advice, and the plan must work without a cluster.
-            write::review_update(cx, &self.kind, &change).await.ok();
+        } else if !change.prior.is_null() {
+            sharing::warn_of_additions(cx, &self.kind, &self.kind.address_in(&change.prior)?, &change);
+            if change.proposed != change.prior {
+                (self.kind.caveat)(&change.prior, &change.proposed).into_iter().for_each(|caveat| cx.warn(caveat));
+                write::review_update(cx, &self.kind, &change).await?;
+            }
         }
         Ok(Plan { planned: Instance { state: change.proposed, private: change.private }, requires_replace })
     }
 
     async fn plan_delete(&self, cx: &Context, prior: &Instance) -> Result<()> {
-        let address = self.kind.parse_id(prior.state["id"].as_str().unwrap_or_default())?;
+        let address = self.kind.address_in(&prior.state)?;
         lifecycle::review_delete(cx, &address, &with_uid(&prior.private, &prior.state)).await
     }
 
@@ -157,6 +156,7 @@ impl Resource for TypedResource {
         if prior.is_null() {
             // The plan of a replacement carries the notes of the old object.
             private = Private::default();
+            sharing::note_predecessors(&Json::Null, &mut private);
             limit = lifecycle::timeout(&planned["timeouts"]["create"], kind.create_timeout)?;
             live = write::create(cx, kind, &change, &mut private).await?;
         } else {
@@ -164,7 +164,7 @@ impl Resource for TypedResource {
             limit = lifecycle::timeout(&planned["timeouts"]["update"], kind.update_timeout)?;
             live = write::update(cx, kind, &change, &mut private).await?;
         }
-        metadata::note_declared(&change.config, &mut private);
+        sharing::note_declared(&change.config, &mut private);
         let (object, failure) = waits::settle(cx, kind, live, (prior, planned), limit, &mut private).await;
         let written = self.instance(cx, &object, planned, private);
         match failure {
@@ -174,7 +174,7 @@ impl Resource for TypedResource {
     }
 
     async fn delete(&self, cx: &Context, prior: Instance) -> Result<()> {
-        let address = self.locate(cx, &prior.state).await?;
+        let address = self.kind.served_address(cx, &prior.state).await?;
         let limit = lifecycle::timeout(&prior.state["timeouts"]["delete"], self.kind.delete_timeout)?;
         lifecycle::delete(cx, &address, &with_uid(&prior.private, &prior.state), limit).await
     }

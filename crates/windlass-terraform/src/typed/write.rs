@@ -1,11 +1,11 @@
 //! Creates and updates.
 
 use serde_json::{Value as Json, json};
-use windlass_kube::fields;
+use windlass_kube::fields::{self, Addition};
 
 use super::kind::{Kind, Write};
 use super::mapper::{self, expand, flatten, rebase, repeats_a_key};
-use super::metadata;
+use super::sharing::{self, Contest};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle::{self, Live, Writer};
@@ -13,7 +13,7 @@ use crate::private::Private;
 use crate::resource::Change;
 use crate::value::Value;
 
-/// The plan has shown what others changed, so to apply it is to overrule them.
+/// [`Contest`] judges conflicts, since the server knows nothing of predecessors or of removals.
 const WRITER: Writer<'static> = Writer { force: true, ..Writer::TYPED };
 
 /// The members by which server-side apply tells the items of some list apart.
@@ -42,25 +42,31 @@ pub async fn create(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
 }
 
 pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Private) -> Result<Live> {
-    let address = kind.served(cx, kind.parse_id(change.prior["id"].as_str().unwrap_or_default())?).await?;
+    let address = kind.served_address(cx, &change.prior).await?;
     let Some(Live { target, object: live }) = lifecycle::locate(cx, &address, private).await? else {
         let detail = format!("{address} no longer exists. Plan again, with a refresh.");
         return Err(Diagnostic::error("The object is gone", detail));
     };
-    let [before, after] = bodies(cx, kind, change, &live)?;
+    let (mut bodies, added) = bodies(cx, kind, change, &change.proposed, &live)?;
     let cluster = &cx.session()?.cluster;
-    if before == after {
+    if bodies[0] == bodies[1] {
         return Ok(Live { target, object: live });
     }
-    if repeats_a_key(&kind.fields, &live) || repeats_a_key(&kind.fields, &after) {
+    if let Some(refusal) = Contest::new(cx, kind, &live, &bodies, private).refusal() {
+        return Err(refusal);
+    }
+    if repeats_a_key(&kind.fields, &live) || repeats_a_key(&kind.fields, &bodies[1]) {
+        // A patch replaces whole lists.
+        for body in &mut bodies {
+            added.iter().filter(|it| it.path.is_item()).for_each(|it| it.path.copy_item(&live, body));
+        }
         let mut patch = vec![json!({"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]})];
-        differences("", &before, &after, &live, &mut patch);
+        differences("", &bodies[0], &bodies[1], &live, &mut patch);
         let object = cluster.json_patch(&target, &patch.into(), WRITER.manager).await?;
         return Ok(Live { target, object });
     }
-    let (is_removal, mut bodies) = (removes(&before, &after), [before, after]);
-    let is_ours = |manager: &str| manager == WRITER.manager || lifecycle::is_upstream_manager(manager);
-    fields::leave_to_others(&live, is_ours, &mut bodies);
+    let is_removal = removes(&bodies[0], &bodies[1]);
+    fields::leave_to_others(&live, sharing::is_ours, &mut bodies);
     let [before, after] = bodies;
     if is_removal {
         // An apply removes only what is ours alone, so first claim it. That changes no value.
@@ -70,44 +76,54 @@ pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
     lifecycle::update(cx, &address, &after, WRITER, private).await
 }
 
-/// Warns, in a plan, of the fields that the update would take from a controller, which may well take them back.
+/// Fails a plan whose update would be refused, unless only drift asks for it: a destroy starts with an ordinary plan.
 pub async fn review_update(cx: &Context, kind: &Kind, change: &Change) -> Result<()> {
-    let address = kind.served(cx, kind.parse_id(change.prior["id"].as_str().unwrap_or_default())?).await?;
-    let Some(Live { object: live, .. }) = lifecycle::fetch(cx, &address).await? else { return Ok(()) };
-    let [before, after] = bodies(cx, kind, change, &live)?;
-    let taken = fields::overruled(&live, &before, &after).into_iter();
-    let lines: String = taken
-        .filter(|(_, manager)| !lifecycle::is_terraform(manager) && !manager.starts_with(lifecycle::BY_HAND))
-        .map(|(field, manager)| format!("  {field} is owned by {manager:?}\n"))
-        .collect();
-    if !lines.is_empty() {
-        let detail = format!("{lines}To leave a field to them, stop declaring it or list it in `ignore_changes`.");
-        cx.warn(Diagnostic::warning(format!("Updating {address} overrules other field managers"), detail));
+    // A plan must work without a cluster, and the apply asks again.
+    let Ok(address) = kind.served_address(cx, &change.prior).await else { return Ok(()) };
+    let Ok(Some(Live { object: live, .. })) = lifecycle::fetch(cx, &address).await else { return Ok(()) };
+    let planned = assumed_unchanged(&change.proposed, &change.prior);
+    let Ok((bodies, _)) = bodies(cx, kind, change, &planned, &live) else { return Ok(()) };
+    let contest = Contest::new(cx, kind, &live, &bodies, &change.private);
+    match contest.refusal() {
+        Some(refusal) if contest.is_edit() || !change.config.is_wholly_known() => return Err(refusal),
+        Some(refusal) => cx.warn(Diagnostic::warning(format!("The apply will not update {address}"), refusal.detail)),
+        None => contest.warning(&address).into_iter().for_each(|warning| cx.warn(warning)),
     }
     Ok(())
 }
 
-/// Our part of the live object as it is, and with the planned changes.
-fn bodies(cx: &Context, kind: &Kind, change: &Change, live: &Json) -> Result<[Json; 2]> {
+/// What is not known yet conflicts with nothing yet.
+fn assumed_unchanged(planned: &Value, prior: &Value) -> Value {
+    match planned {
+        Value::Unknown => prior.clone(),
+        Value::List(items) => {
+            Value::List(items.iter().enumerate().map(|(at, item)| assumed_unchanged(item, &prior[at])).collect())
+        }
+        Value::Map(_) => Value::object(planned.entries().map(|(key, it)| (key, assumed_unchanged(it, &prior[key])))),
+        known => known.clone(),
+    }
+}
+
+/// Our part of the live object, as it is and as `planned`, and what others have added to it.
+fn bodies(
+    cx: &Context,
+    kind: &Kind,
+    change: &Change,
+    planned: &Value,
+    live: &Json,
+) -> Result<([Json; 2], Vec<Addition>)> {
     let Change { config, private, .. } = change;
-    let [prior, planned] =
-        [&change.prior, &change.proposed].map(|state| metadata::without_foreign(state, config, private));
-    let shown = shown(cx, kind, live, &prior, &mut private.clone());
+    let [prior, planned] = [&change.prior, planned].map(|state| sharing::without_foreign(state, config, private));
+    let added = sharing::additions(kind, live, &[&prior, &planned]);
+    let mut shown = sharing::shown(cx, kind, live, &prior, &mut private.clone());
+    added.iter().for_each(|addition| addition.path.remove(&mut shown));
     let current = flatten(&kind.fields, &shown, &prior);
     let body = |state: &Value| {
         let mut body = expand(&kind.fields, state, Some(mapper::Live { json: &shown, state: &current }))?;
         (kind.sent)(&mut body, &Write { live, prior: &prior, planned: state, config });
         Ok::<_, Diagnostic>(body)
     };
-    Ok([body(&current)?, body(&rebase(&kind.fields, &prior, &planned, &current))?])
-}
-
-/// The live object as the table sees it.
-pub fn shown(cx: &Context, kind: &Kind, live: &Json, known: &Value, private: &mut Private) -> Json {
-    let mut shown = live.clone();
-    (kind.shown)(&mut shown, known);
-    metadata::hide(&mut shown, known, &cx.provider, private);
-    shown
+    Ok(([body(&current)?, body(&rebase(&kind.fields, &prior, &planned, &current))?], added))
 }
 
 /// Whether some member or item of `before` may be missing from `after`.

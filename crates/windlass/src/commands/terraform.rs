@@ -53,6 +53,7 @@ pub fn serve() -> Result<(), Error> {
     let consent = Consent {
         cascade: env_vars::is_on(env_vars::ALLOW_CASCADE),
         switch_cluster: env_vars::is_on(env_vars::SWITCH_CLUSTER),
+        overrule: env_vars::is_on(env_vars::OVERRULE),
     };
     crate::run_to_end(async {
         let plugin = Plugin::listen()?;

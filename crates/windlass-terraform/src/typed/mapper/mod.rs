@@ -3,6 +3,7 @@
 //! State follows the habits of the SDK that upstream is built on: a scalar that was never set reads as `""`, `0` or
 //! `false`, and null means the same as empty. So values are compared with [`same`], never with `==`.
 
+mod attribute;
 mod compare;
 mod expand;
 mod flatten;
@@ -12,6 +13,7 @@ mod schema;
 mod tests;
 mod validate;
 
+pub use attribute::attribute_at;
 pub use compare::same_block;
 pub use expand::{Live, expand, repeats_a_key};
 pub use flatten::flatten;

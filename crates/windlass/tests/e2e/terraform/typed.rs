@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod neg;
+mod sharing;
 mod state;
 mod switching;
 

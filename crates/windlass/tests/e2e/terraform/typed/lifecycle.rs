@@ -1,4 +1,4 @@
-//! Failed rollouts, drift, adoption and secrets.
+//! Failed rollouts, adoption and secrets.
 
 use serde_json::json;
 
@@ -27,7 +27,6 @@ const KIOSK: &str = r#"
         }
       }
       timeouts { update = var.patience }
-      # LIFECYCLE
     }
 "#;
 
@@ -55,53 +54,6 @@ fn a_failed_rollout_fails_again_until_it_is_mended() {
     assert_eq!(deployment["metadata"]["uid"], uid);
     assert_eq!([&deployment["status"]["updatedReplicas"], &deployment["status"]["availableReplicas"]], [2, 2]);
     project.plans_nothing();
-}
-
-#[test]
-fn drift_is_shown_and_undone_but_what_others_attach_is_left() {
-    let cluster = Cluster::shared();
-    let namespace = cluster.namespace("drift");
-    let ignoring = KIOSK.replace("# LIFECYCLE", "lifecycle { ignore_changes = [spec[0].replicas] }");
-    let mut project = project_in(Tool::Tofu, &namespace, &ignoring);
-    set(&mut project, "image", "sim/ok:1");
-    project.apply().success();
-
-    let attached = json!({"annotations": {"shop.test/seen": "1"}, "labels": {"watched": "yes"}});
-    let patch = json!({"metadata": attached, "spec": {"replicas": 3, "template": {"metadata": attached}}});
-    namespace.patch_as("scaler", "Deployment", "kiosk", patch);
-    project.plans_nothing();
-
-    for edit in [["image", "main=sim/ok:9"], ["env", "DEBUG=1"]] {
-        cluster.kubectl(["-n", &namespace.name, "set", edit[0], "deployment/kiosk", edit[1]]).success();
-    }
-    project
-        .apply()
-        .success()
-        .says(r#""sim/ok:9" -> "sim/ok:1""#)
-        .says("DEBUG")
-        .says("1 changed")
-        .never_says("overrules");
-    let deployment = namespace.get("Deployment", "kiosk");
-    let template = &deployment["spec"]["template"];
-    let container = &template["spec"]["containers"][0];
-    assert_eq!(
-        json!([container["image"], container["env"], deployment["spec"]["replicas"]]),
-        json!(["sim/ok:1", null, 3])
-    );
-    for metadata in [&deployment["metadata"], &template["metadata"]] {
-        assert_eq!([&metadata["annotations"]["shop.test/seen"], &metadata["labels"]["watched"]], ["1", "yes"]);
-    }
-    let state = project.state();
-    assert_eq!(state["resources"][0]["instances"][0]["attributes"]["live_annotations"]["shop.test/seen"], "1");
-
-    let declared = KIOSK.replace("NAMESPACE", &namespace.name);
-    let replicas = || namespace.get("Deployment", "kiosk")["spec"]["replicas"].take();
-    set(&mut project, "image", "sim/ok:2");
-    project.write(declared.replace("replicas = 2", "")).apply().success().says("1 changed").never_says("overrules");
-    assert_eq!(replicas(), 3);
-    namespace.patch_as("scaler", "Deployment", "kiosk/scale", json!({"spec": {"replicas": 5}}));
-    project.write(declared).apply().success().says("spec.replicas is owned by \"scaler\"").says("ignore_changes");
-    assert_eq!(replicas(), 2);
 }
 
 #[test]

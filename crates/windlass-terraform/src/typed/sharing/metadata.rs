@@ -5,67 +5,21 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::field::camel_case;
+use super::keys::{FOREIGN, Keys, metadata_keys};
 use crate::context::Provider;
-use crate::lifecycle::{Writer, is_upstream_manager};
 use crate::private::Private;
 use crate::value::Value;
 
-/// The note that lists the keys which the state has and others own. Import and upstream's refresh bring them in.
-const FOREIGN: &str = "foreign";
 /// The note that lists the keys which the last apply declared. They are ours, whoever has written them since.
 const DECLARED: &str = "declared";
 /// The field managers of tools that make whole objects.
 const DEPLOYERS: [&str; 4] = ["helm", "kubectl", "kubectl-client-side-apply", "kubectl-create"];
 
-/// The blocks that lead to each `metadata` whose keys are owned one by one.
-const PLACES: [&[&str]; 4] = [
-    &["metadata"],
-    &["spec", "template", "metadata"],
-    &["spec", "job_template", "metadata"],
-    &["spec", "job_template", "spec", "template", "metadata"],
-];
-
-#[derive(Clone, Copy)]
-struct Keys {
-    place: &'static [&'static str],
-    name: &'static str,
-}
-
-fn all_keys() -> impl Iterator<Item = Keys> {
-    PLACES.into_iter().flat_map(|place| ["labels", "annotations"].map(|name| Keys { place, name }))
-}
-
-impl Keys {
-    fn pointer(self, prefix: &str) -> String {
-        self.place.iter().chain([&self.name]).map(|step| format!("/{prefix}{}", camel_case(step))).collect()
-    }
-
-    fn block(self, state: &Value) -> &Value {
-        self.place.iter().fold(state, |value, step| &value[*step][0])
-    }
-
-    fn block_mut(self, state: &mut Value) -> Option<&mut Value> {
-        self.place.iter().try_fold(state, |value, step| match value {
-            Value::Map(entries) => match entries.get_mut(*step)? {
-                Value::List(items) => items.first_mut(),
-                _ => None,
-            },
-            _ => None,
-        })
-    }
-
-    fn noted<'a>(self, note: &str, private: &'a Private) -> impl Iterator<Item = &'a str> + use<'a> {
-        let noted = private.notes.get(note).and_then(|notes| notes[self.pointer("")].as_array());
-        noted.into_iter().flatten().filter_map(Json::as_str)
-    }
-}
-
 /// Takes out of a live object the keys that the state has no business with, and notes which of the rest others own.
 pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut Private) {
     let managers = object.pointer_mut("/metadata/managedFields").map(Json::take).unwrap_or_default();
-    let mut notes = serde_json::Map::new();
-    for keys in all_keys() {
+    private.notes.remove(FOREIGN);
+    for keys in metadata_keys() {
         let Some(Json::Object(live)) = object.pointer_mut(&keys.pointer("")) else { continue };
         let owned = owned(&managers, keys, private.imported);
         let block = keys.block(known);
@@ -84,17 +38,13 @@ pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut
         live.retain(|key, _| {
             block[keys.name][key.as_str()].as_str().is_some() || (!is_hidden(key) && (is_first_sight || is_ours(key)))
         });
-        let foreign: Vec<_> = live.keys().filter(|key| !is_ours(key)).cloned().collect();
-        if !foreign.is_empty() {
-            notes.insert(keys.pointer(""), foreign.into());
-        }
+        let foreign: Vec<_> = live.keys().filter(|key| !is_ours(key)).collect();
+        foreign.into_iter().for_each(|key| keys.note_foreign(key, private));
     }
-    private.notes.remove(FOREIGN);
-    private.notes.extend((!notes.is_empty()).then(|| (FOREIGN.to_owned(), notes.into())));
 }
 
 pub fn note_declared(config: &Value, private: &mut Private) {
-    let declared = all_keys().filter_map(|keys| {
+    let declared = metadata_keys().filter_map(|keys| {
         let present = keys.block(config)[keys.name].entries().filter(|(_, value)| !value.is_null());
         let names: Vec<_> = present.map(|(key, _)| key).collect();
         (!names.is_empty()).then(|| (keys.pointer(""), Json::from(names)))
@@ -102,44 +52,11 @@ pub fn note_declared(config: &Value, private: &mut Private) {
     private.notes.insert(DECLARED.to_owned(), declared.collect());
 }
 
-/// Plans to keep the keys of `prior` that others own and the configuration does not name.
-pub fn keep_foreign(planned: &mut Value, prior: &Value, private: &Private) {
-    for keys in all_keys() {
-        for key in keys.noted(FOREIGN, private) {
-            let value = &keys.block(prior)[keys.name][key];
-            if let Some(block) =
-                keys.block_mut(planned).filter(|block| block[keys.name][key].is_null() && !value.is_null())
-            {
-                let mut map = block[keys.name].clone();
-                map.set(key, value.clone());
-                block.set(keys.name, map);
-            }
-        }
-    }
-}
-
-/// The state without what [`keep_foreign`] kept, which a write must not lay claim to.
-pub fn without_foreign(state: &Value, config: &Value, private: &Private) -> Value {
-    let mut state = state.clone();
-    for keys in all_keys() {
-        for key in keys.noted(FOREIGN, private).filter(|key| keys.block(config)[keys.name][*key].is_null()) {
-            if let Some(Value::Map(block)) = keys.block_mut(&mut state)
-                && let Some(Value::Map(map)) = block.get_mut(keys.name)
-            {
-                map.remove(key);
-            }
-        }
-    }
-    state
-}
-
 /// The keys that we or upstream wrote, or `None` if the object records no owners. Until an object that was imported or
 /// restored from a backup is first written, those of whoever made it count too.
 fn owned(managers: &Json, keys: Keys, imported: bool) -> Option<BTreeSet<&str>> {
     let entries = managers.as_array()?;
-    let is_ours = |entry: &Json| {
-        entry["manager"].as_str().is_some_and(|it| it == Writer::TYPED.manager || is_upstream_manager(it))
-    };
+    let is_ours = |entry: &Json| entry["manager"].as_str().is_some_and(super::is_ours);
     let is_adopted = imported || !entries.iter().any(is_ours);
     Some(written_by(entries, keys, |entry| is_ours(entry) || (is_adopted && made_the_object(entry))))
 }
@@ -180,6 +97,7 @@ mod tests {
     use serde_json::json;
     use tokio_util::sync::CancellationToken;
 
+    use super::super::{keep_foreign, without_foreign};
     use super::*;
     use crate::context::Consent;
 

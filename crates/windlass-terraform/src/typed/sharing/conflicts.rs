@@ -1,0 +1,107 @@
+//! An update does not take a field from a controller, which would only take it back.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value as Json, json};
+use windlass_kube::FieldConflict;
+use windlass_kube::fields::{self, Overruled, Owner};
+
+use super::OVERRULE;
+use crate::context::Context;
+use crate::diagnostic::Diagnostic;
+use crate::lifecycle::{explain_conflicts, is_terraform};
+use crate::private::Private;
+use crate::resource::Address;
+use crate::schema::Presence;
+use crate::typed::field::Shape;
+use crate::typed::kind::Kind;
+use crate::typed::mapper::attribute_at;
+
+/// The note that lists who had written the object when we first saw it, and when. Whatever made an imported object
+/// still owns its fields, and upstream has been overruling it.
+const PREDECESSORS: &str = "predecessors";
+
+/// Does nothing once they are noted. `live` is null for an object of our own making.
+pub fn note_predecessors(live: &Json, private: &mut Private) {
+    let others = fields::owners(live).filter(|owner| is_controller(owner) && !owner.is_subresource);
+    private.notes.entry(PREDECESSORS).or_insert_with(|| others.map(|owner| last_write(&owner)).collect());
+}
+
+fn last_write(owner: &Owner<'_>) -> Json {
+    json!([owner.manager, owner.time])
+}
+
+/// The server makes up `before-first-apply` for an object that recorded no owners.
+fn is_controller(owner: &Owner<'_>) -> bool {
+    !is_terraform(owner.manager) && !fields::is_by_hand(owner.manager) && owner.manager != "before-first-apply"
+}
+
+/// What an update would take from other field managers.
+pub struct Contest<'a> {
+    kind: &'a Kind,
+    live: &'a Json,
+    bodies: &'a [Json; 2],
+    /// What stops the update.
+    conflicts: Vec<Overruled<'a>>,
+    overruled: Vec<Overruled<'a>>,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(cx: &Context, kind: &'a Kind, live: &'a Json, bodies: &'a [Json; 2], private: &Private) -> Self {
+        let mut private = private.clone();
+        note_predecessors(live, &mut private);
+        let predecessors = private.notes[PREDECESSORS].as_array().map_or(&[][..], Vec::as_slice);
+        // Only the configuration can have dropped an item or a key, so it has no way left to give that up.
+        let is_conflict = |it: &Overruled<'_>| {
+            is_controller(&it.owner) && !it.is_dropped && !predecessors.contains(&last_write(&it.owner))
+        };
+        let (conflicts, overruled) = (fields::overruled(live, &bodies[0], &bodies[1]).into_iter())
+            .filter(|it| !super::is_ours(it.owner.manager))
+            .partition(|it| is_conflict(it) && !cx.provider.consent.overrule);
+        Self { kind, live, bodies, conflicts, overruled }
+    }
+
+    /// Whether the update does more than undo what others wrote.
+    pub fn is_edit(&self) -> bool {
+        let [before, after] = self.bodies.clone().map(|mut body| {
+            self.conflicts.iter().chain(&self.overruled).for_each(|it| it.path.remove(&mut body));
+            body
+        });
+        before != after
+    }
+
+    pub fn refusal(&self) -> Option<Diagnostic> {
+        let conflict =
+            |it: &Overruled<'_>| FieldConflict { field: it.path.to_string(), manager: it.owner.manager.to_owned() };
+        let conflicts: Vec<_> = self.conflicts.iter().map(conflict).collect();
+        let remedy = format!("{}\nTo overrule them, set {OVERRULE}.", self.how_to_leave());
+        (!conflicts.is_empty()).then(|| explain_conflicts(&conflicts, &remedy))
+    }
+
+    pub fn warning(&self, address: &Address) -> Option<Diagnostic> {
+        let taken = self.overruled.iter().filter(|it| is_controller(&it.owner));
+        let lines: String = taken.map(|it| format!("\n  {} is owned by {:?}", it.path, it.owner.manager)).collect();
+        let summary = format!("Updating {address} overrules other field managers");
+        (!lines.is_empty()).then(|| Diagnostic::warning(summary, format!("They may write these again:{lines}")))
+    }
+
+    fn how_to_leave(&self) -> String {
+        let (mut attributes, mut may_be_left_out) = (BTreeSet::new(), true);
+        for Overruled { path, .. } in &self.conflicts {
+            // Positions in the configuration, if it has the field.
+            let holder = [&self.bodies[1], &self.bodies[0]].into_iter().find(|body| path.get(body).is_some());
+            if let Some((attribute, field)) =
+                attribute_at(&self.kind.fields, &path.locate(holder.unwrap_or(self.live)).0)
+            {
+                attributes.insert(attribute);
+                may_be_left_out &=
+                    field.presence == Presence::OptionalComputed && matches!(field.shape, Shape::Scalar(_));
+            }
+        }
+        let attributes = Vec::from_iter(attributes).join(", ");
+        let alternative = if may_be_left_out { "stop declaring it, or " } else { "" };
+        format!(
+            "To leave that to them, {alternative}add this to the resource:\n  lifecycle {{ ignore_changes = [{attributes}] }}"
+        )
+    }
+}
