@@ -1,8 +1,11 @@
 //! From a configuration and the prior state to the planned state.
 
-use super::compare::{counterpart, same};
+use std::collections::BTreeSet;
+
+use super::compare::{counterpart, present, same};
 use crate::diagnostic::{Path, Step};
 use crate::schema::Presence;
+use crate::typed::codec::Codec;
 use crate::typed::field::{Blocks, Field, Replaces, Shape};
 use crate::value::Value;
 
@@ -26,16 +29,62 @@ fn plan_field(field: &Field, config: &Value, prior: Option<&Value>) -> Value {
         _ if config.is_unknown() => Value::Unknown,
         Shape::Blocks(blocks) => plan_blocks(blocks, config.items(), prior.map_or(&[], Value::items)),
         _ if config.is_null() => field.default.clone(),
+        Shape::Map(codec) => prior.map_or_else(|| config.clone(), |prior| plan_map(*codec, config, prior)),
         _ => config.clone(),
     };
     prior.filter(|prior| same(field, &wanted, prior)).cloned().unwrap_or(wanted)
 }
 
+/// Terraform plans again once all is known, and holds that plan to this one. A map that then proves unchanged is the prior
+/// one, so it must not promise another spelling, nor a key whose value may prove null.
+fn plan_map(codec: Codec, config: &Value, prior: &Value) -> Value {
+    let is_kept = |key: &str, value: &Value| !prior[key].is_null() && codec.same_in_map(value, &prior[key]);
+    let may_be_unchanged = present(config).all(|(key, value)| value.is_unknown() || is_kept(key, value));
+    if may_be_unchanged && !config.is_wholly_known() && config.entries().any(|(key, _)| prior[key].is_null()) {
+        return Value::Unknown;
+    }
+    Value::object(
+        config
+            .entries()
+            .map(|(key, it)| (key, if !it.is_null() && is_kept(key, it) { &prior[key] } else { it }.clone())),
+    )
+}
+
 fn plan_blocks(blocks: &Blocks, config: &[Value], prior: &[Value]) -> Value {
     let planned = config.iter().enumerate().map(|(position, item)| {
-        plan(&blocks.fields, item, counterpart(config, position, prior).map_or(&Value::Null, |it| &prior[it]))
+        let outcomes = possible_counterparts(config, position, prior).into_iter();
+        let outcomes = outcomes.map(|it| plan(&blocks.fields, item, it.map_or(&Value::Null, |it| &prior[it])));
+        outcomes.reduce(|a, b| common(&a, &b)).unwrap_or(Value::Unknown)
     });
     Value::List(planned.collect())
+}
+
+/// A name that is not known yet may prove to be that of any prior block, and so take it from the one in its place.
+fn possible_counterparts(config: &[Value], position: usize, prior: &[Value]) -> BTreeSet<Option<usize>> {
+    let (name, likeliest) = (&config[position]["name"], counterpart(config, position, prior));
+    let mut possible = BTreeSet::from([likeliest]);
+    if name.is_unknown() {
+        possible.extend((0..prior.len()).map(Some));
+    }
+    let may_be_displaced = likeliest.is_some_and(|it| prior[it]["name"] != *name);
+    if may_be_displaced && config.iter().enumerate().any(|(other, it)| other != position && it["name"].is_unknown()) {
+        possible.insert(None);
+    }
+    possible
+}
+
+/// Unknown wherever two plans differ.
+fn common(a: &Value, b: &Value) -> Value {
+    match (a, b) {
+        _ if a == b => a.clone(),
+        (Value::List(a), Value::List(b)) if a.len() == b.len() => {
+            Value::List(a.iter().zip(b).map(|(a, b)| common(a, b)).collect())
+        }
+        (Value::Map(ours), Value::Map(theirs)) if ours.keys().eq(theirs.keys()) => {
+            Value::object(a.entries().map(|(key, it)| (key, common(it, &b[key]))))
+        }
+        _ => Value::Unknown,
+    }
 }
 
 fn is_left_to_server(field: &Field, config: &Value) -> bool {

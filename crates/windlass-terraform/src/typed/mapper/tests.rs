@@ -86,6 +86,57 @@ proptest! {
             prop_assert_eq!(rewritten, object, "{}", name);
         }
     }
+
+    #[test]
+    fn the_final_plan_keeps_what_a_plan_with_unknown_values_promised(seed: u64, density in 10..70_u8) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for name in ["deployment", "service", "config_map", "cluster_role_binding", "ingress_v1", "persistent_volume_claim"] {
+            let fields = table(name);
+            let original = configuration(&fields, &mut rng, density);
+            let (_, state) = created(&fields, &original);
+            for config in [configuration(&fields, &mut rng, density), original] {
+                let first = plan(&fields, &partly_unknown(&config, &mut rng), &state);
+                prop_assert_eq!(broken_promise(&first, &plan(&fields, &config, &state)), None, "{}", name);
+            }
+        }
+    }
+}
+
+fn partly_unknown(config: &Value, rng: &mut fastrand::Rng) -> Value {
+    match config {
+        Value::List(items) => Value::List(items.iter().map(|it| partly_unknown(it, rng)).collect()),
+        Value::Map(_) => Value::object(config.entries().map(|(key, it)| (key, partly_unknown(it, rng)))),
+        _ if rng.u8(..4) == 0 => Value::Unknown,
+        _ => config.clone(),
+    }
+}
+
+/// The first place at which Terraform would find the final plan inconsistent.
+fn broken_promise(first: &Value, last: &Value) -> Option<String> {
+    let within = |step: &dyn std::fmt::Display, a, b| broken_promise(a, b).map(|rest| format!("{step}/{rest}"));
+    match (first, last) {
+        (Value::Unknown, _) => None,
+        (Value::List(a), Value::List(b)) if a.len() == b.len() => {
+            (0..a.len()).find_map(|at| within(&at, &a[at], &b[at]))
+        }
+        (Value::Map(a), Value::Map(b)) if a.keys().eq(b.keys()) => {
+            a.keys().find_map(|key| within(key, &a[key], &b[key]))
+        }
+        _ => (first != last).then(|| format!("{first:?} became {last:?}")),
+    }
+}
+
+#[test]
+fn a_map_promises_no_key_that_may_prove_null() {
+    let fields = table("config_map");
+    let config = |added: Value| {
+        let mut config = value(json!({"metadata": [{"name": "a"}]}));
+        config.set("data", Value::object([("kept", "1".into()), ("added", added)]));
+        config
+    };
+    let (_, state) = created(&fields, &config(Value::Null));
+    let [first, last] = [Value::Unknown, Value::Null].map(|added| plan(&fields, &config(added), &state));
+    assert_eq!(broken_promise(&first, &last), None);
 }
 
 #[test]
