@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use serde_json::Value as Json;
-use windlass_kube::fields::LAST_APPLIED;
 
 use super::field::{Field, Shape};
 use super::kind::{self, Kind, WAIT_FOR_ANNOTATIONS, minutes};
@@ -71,21 +70,8 @@ impl DataSource for TypedDataSource {
         };
         let mut shown = live.clone();
         (kind.shown)(&mut shown, &config);
-        if let Some(Json::Object(annotations)) =
-            shown.pointer_mut("/metadata/annotations").filter(|_| kind.name == "Secret")
-        {
-            annotations.remove(LAST_APPLIED);
-        }
-        let mut state = kind.state(&shown, &live, &config);
-        if kind.name == "Secret" {
-            // As upstream, a key that was asked for is there even if the Secret lacks it.
-            let mut binary = state["binary_data"].clone();
-            for (key, _) in config["binary_data"].entries() {
-                binary.set(key, state["binary_data"][key].as_str().unwrap_or_default());
-            }
-            state.set("binary_data", binary);
-        }
-        Ok(with_full_metadata(&kind, state))
+        (kind.published)(&mut shown, &config);
+        Ok(with_full_metadata(&kind, kind.state(&shown, &live, &config)))
     }
 }
 

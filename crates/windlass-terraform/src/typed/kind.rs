@@ -36,7 +36,9 @@ pub struct Kind {
     pub caveat: fn(prior: &Value, planned: &Value) -> Option<Diagnostic>,
     /// Gives a live object the shape of the table, where the two differ.
     pub shown: fn(object: &mut Json, known: &Value),
-    /// The reverse, for a body that is about to be sent.
+    /// Amends that for a data source.
+    pub published: fn(object: &mut Json, config: &Value),
+    /// The reverse of `shown`, for a body that is about to be sent.
     pub sent: fn(body: &mut Json, write: &Write<'_>),
 }
 
@@ -91,6 +93,7 @@ impl Kind {
             planned: |_, _, _| {},
             caveat: |_, _| None,
             shown: |_, _| {},
+            published: |_, _| {},
             sent: |_, _| {},
         }
     }

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value as Json};
+use windlass_kube::fields::LAST_APPLIED;
 
 use super::common::{BASE64, from_base64, namespaced_metadata};
 use super::config::was_immutable;
@@ -33,6 +34,7 @@ pub fn secret() -> Kind {
         validate,
         planned: forget_text,
         shown: split,
+        published,
         sent: join,
         ..Kind::new("v1", "Secret", fields)
     }
@@ -86,6 +88,16 @@ fn split(secret: &mut Json, known: &Value) {
     }
     secret["data"] = text.into();
     secret["binaryData"] = binary.into();
+}
+
+/// As upstream, a binary key that was asked for is there even if the Secret lacks it.
+fn published(secret: &mut Json, config: &Value) {
+    for (key, _) in config["binary_data"].entries() {
+        secret["binaryData"][key] = secret["binaryData"][key].as_str().unwrap_or_default().into();
+    }
+    if let Some(Json::Object(annotations)) = secret.pointer_mut("/metadata/annotations") {
+        annotations.remove(LAST_APPLIED);
+    }
 }
 
 fn as_text(encoded: &Json) -> Json {
