@@ -61,7 +61,8 @@ fn decode_all(text: &Value) -> Result<Vec<Value>> {
 }
 
 fn is_object(document: &Json) -> bool {
-    document["apiVersion"].is_string() && document["kind"].is_string() && document["metadata"].is_object()
+    let has_metadata = matches!(document.get("metadata"), Some(Json::Object(_) | Json::Null));
+    document["apiVersion"].is_string() && document["kind"].is_string() && has_metadata
 }
 
 fn decode_one(text: &Value) -> Result<Value> {
@@ -85,4 +86,16 @@ fn encode(value: &Value) -> Result<Value> {
         }
         object => document(object)?,
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn metadata_may_be_empty_but_not_missing() {
+        let decoded = decode_one(&"apiVersion: v1\nkind: Secret\nmetadata:\n".into()).unwrap();
+        assert_eq!(decode_one(&encode(&decoded).unwrap()).unwrap(), decoded);
+        assert!(decode_one(&"apiVersion: v1\nkind: Secret\n".into()).is_err());
+    }
 }
