@@ -55,6 +55,12 @@ impl Private {
         Self { imported: private.imported || *flag == PACKED_TRUE, ..private }
     }
 
+    /// An empty list is not stored.
+    pub fn note(&mut self, name: &str, items: Vec<Json>) {
+        self.notes.remove(name);
+        self.notes.extend((!items.is_empty()).then(|| (name.to_owned(), items.into())));
+    }
+
     pub fn encode(self, format: PrivateFormat) -> Vec<u8> {
         let mut bytes = match format {
             PrivateFormat::Json => Vec::new(),

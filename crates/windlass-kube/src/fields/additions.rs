@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::path::{children, is_keyed, key_fields};
-use super::{FieldPath, entries};
+use super::path::{children, is_keyed, key_fields, step};
+use super::{FieldPath, Position, entries};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Addition {
@@ -12,13 +12,42 @@ pub struct Addition {
     pub manager: String,
 }
 
+impl Addition {
+    /// Whether it may be an item of `declared` with an edited key, as a port with a new number. To the server that is
+    /// one item less and another more, and it may well refuse the two together. A new name makes a new thing.
+    pub fn displaces(&self, declared: &Value, live: &Value) -> bool {
+        let Some((key, list)) = self.path.0.split_last() else { return false };
+        let Some(key) = key_fields(key).filter(|key| !key.contains_key("name")) else { return false };
+        let list = FieldPath(list.to_vec());
+        let items = |object| list.get(object).and_then(Value::as_array).into_iter().flatten();
+        let has_key_of = |ours: &Value, other: &Value| key.keys().all(|it| ours[it].is_null() || ours[it] == other[it]);
+        items(declared).any(|ours| !items(live).any(|other| has_key_of(ours, other)))
+    }
+
+    /// Appends it to its list in `body`, or with `in_place` puts it where `live` has it. It needs the item that holds it.
+    pub fn put_back(&self, live: &Value, body: &mut Value, in_place: bool) {
+        let (Some(item), [parents @ .., list, _]) = (self.path.get(live), &self.path.0[..]) else { return };
+        let parent = parents.iter().try_fold(body, |value, key| match step(value, key)?.0 {
+            Position::Member(name) => value.get_mut(name),
+            Position::Item(index) => value.get_mut(index),
+        });
+        if let (Some(Value::Object(members)), Some(list), Some(Position::Item(index))) =
+            (parent, list.strip_prefix("f:"), self.path.locate(live).0.pop())
+            && let Value::Array(items) = members.entry(list).or_insert_with(|| Vec::<Value>::new().into())
+        {
+            items.insert(if in_place { index.min(items.len()) } else { items.len() }, item.clone());
+        }
+    }
+}
+
 /// The list items and data keys of `live` that only other managers own, and that none of the `declared` bodies has.
+/// They are in the order of `live`.
 pub fn additions(live: &Value, is_ours: impl Fn(&str) -> bool, declared: &[Value]) -> Vec<Addition> {
     let (ours, theirs): (Vec<_>, Vec<_>) = entries(live).partition(|entry| is_ours(entry.manager()));
     let is_added = |path: &FieldPath| {
         path.get(live).is_some()
             && ours.iter().all(|entry| path.within(entry.fields()).is_none())
-            && declared.iter().all(|body| path.get(body).is_none() && !is_renumbered(path, live, body))
+            && declared.iter().all(|body| path.get(body).is_none())
     };
     let mut found = Vec::new();
     for entry in theirs {
@@ -31,6 +60,7 @@ pub fn additions(live: &Value, is_ours: impl Fn(&str) -> bool, declared: &[Value
     }
     found.sort_by(|a, b| a.path.cmp(&b.path));
     found.dedup_by(|later, earlier| later.path.starts_with(&earlier.path));
+    found.sort_by_cached_key(|it| it.path.locate(live));
     found
 }
 
@@ -49,18 +79,6 @@ fn walk(
             walk(&path, below, false, is_added, found);
         }
     }
-}
-
-/// Whether an item is one of `declared` with an edited key, as a port with a new number. To the server that is one item
-/// less and another more, and it would refuse the two together, since they have one name.
-fn is_renumbered(path: &FieldPath, live: &Value, declared: &Value) -> bool {
-    let Some((key, list)) = path.0.split_last() else { return false };
-    let (list, Some(key), Some(item)) = (FieldPath(list.to_vec()), key_fields(key), path.get(live)) else {
-        return false;
-    };
-    let items = |object| list.get(object).and_then(Value::as_array).into_iter().flatten();
-    let has_key_of = |ours: &Value, other: &Value| key.keys().all(|it| ours[it].is_null() || ours[it] == other[it]);
-    items(declared).any(|ours| ours["name"] == item["name"] && !items(live).any(|other| has_key_of(ours, other)))
 }
 
 #[cfg(test)]
@@ -92,27 +110,31 @@ mod tests {
         assert_eq!(found(live, ours, theirs, declared), ["data.b", r#"spec.env[name="added"]"#]);
     }
 
-    #[test]
-    fn a_port_with_a_new_number_was_edited_and_one_beside_it_was_added() {
-        let theirs = json!({"f:spec": {"f:ports": {r#"k:{"port":81,"protocol":"TCP"}"#: {".": {}}}}});
-        let ports = |numbers: &[u16]| {
-            let ports: Value = numbers.iter().map(|port| json!({"port": port, "protocol": "TCP"})).collect();
-            json!({"spec": {"ports": ports}})
-        };
-        assert_eq!(found(ports(&[81]), json!({}), theirs.clone(), ports(&[80])), [""; 0]);
-        assert_eq!(found(ports(&[80, 81]), json!({}), theirs, ports(&[80])), [r#"spec.ports[port=81,protocol="TCP"]"#]);
+    fn addition(path: Value) -> Addition {
+        Addition { path: serde_json::from_value(path).unwrap(), manager: String::new() }
     }
 
     #[test]
-    fn an_item_is_taken_out_with_its_list_and_put_back() {
-        let path: FieldPath =
-            serde_json::from_value(json!(["f:pods", r#"k:{"name":"a"}"#, "f:env", r#"k:{"name":"X"}"#])).unwrap();
-        let live = json!({"pods": [{"name": "a", "env": [{"name": "X"}]}]});
-        let (mut body, mut without_parent) = (live.clone(), json!({"pods": []}));
-        path.remove(&mut body);
-        assert_eq!(body, json!({"pods": [{"name": "a"}]}));
-        path.copy_item(&live, &mut body);
-        path.copy_item(&live, &mut without_parent);
-        assert_eq!([body, without_parent], [live, json!({"pods": []})]);
+    fn a_port_displaces_a_declared_one_that_is_gone_and_a_variable_never_does() {
+        let port = addition(json!(["f:ports", r#"k:{"port":81,"protocol":"TCP"}"#]));
+        let ports = |numbers: &[u16]| json!({"ports": numbers.iter().map(|port| json!({"port": port, "protocol": "TCP"})).collect::<Value>()});
+        assert!(port.displaces(&ports(&[80]), &ports(&[81])) && !port.displaces(&ports(&[80]), &ports(&[80, 81])));
+        let env = |name| json!({"env": [{"name": name}]});
+        assert!(!addition(json!(["f:env", r#"k:{"name":"B"}"#])).displaces(&env("A"), &env("B")));
+    }
+
+    #[test]
+    fn an_item_is_put_back_in_its_place_or_last() {
+        let added = addition(json!(["f:pods", r#"k:{"name":"a"}"#, "f:env", r#"k:{"name":"X"}"#]));
+        let pod = |names: &[&str]| json!({"pods": [{"name": "a", "env": names.iter().map(|name| json!({"name": name})).collect::<Value>()}]});
+        let put_back = |mut body: Value, in_place| {
+            added.put_back(&pod(&["X", "A"]), &mut body, in_place);
+            body
+        };
+        assert_eq!([true, false].map(|in_place| put_back(pod(&["A"]), in_place)), [pod(&["X", "A"]), pod(&["A", "X"])]);
+        let mut bare = pod(&["X"]);
+        added.path.remove(&mut bare);
+        assert_eq!(bare, json!({"pods": [{"name": "a"}]}));
+        assert_eq!([bare, json!({"pods": []})].map(|body| put_back(body, true)), [pod(&["X"]), json!({"pods": []})]);
     }
 }

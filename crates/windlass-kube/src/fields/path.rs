@@ -45,9 +45,10 @@ impl FieldPath {
         }
     }
 
-    /// Whether this is an item of a list that is merged by key.
-    pub fn is_item(&self) -> bool {
-        self.0.last().is_some_and(|key| is_keyed(key))
+    /// The innermost list item that holds this field.
+    pub fn enclosing_item(&self) -> Option<Self> {
+        let end = self.0.split_last()?.1.iter().rposition(|key| is_keyed(key))?;
+        Some(Self(self.0[..=end].to_vec()))
     }
 
     /// The name of the map or the list that holds this, and its own name unless it is an item.
@@ -55,20 +56,6 @@ impl FieldPath {
         let mut names = self.0.iter().rev().map(|key| key.strip_prefix("f:"));
         let key = names.next().flatten();
         (names.next().flatten().unwrap_or_default(), key)
-    }
-
-    /// Appends this item of `from` to its list in `into`, unless `into` lacks the item that holds the list.
-    pub fn copy_item(&self, from: &Value, into: &mut Value) {
-        let (Some(item), [parents @ .., list, _]) = (self.get(from), &self.0[..]) else { return };
-        let parent = parents.iter().try_fold(into, |value, key| match step(value, key)?.0 {
-            Position::Member(name) => value.get_mut(name),
-            Position::Item(index) => value.get_mut(index),
-        });
-        if let (Some(Value::Object(members)), Some(list)) = (parent, list.strip_prefix("f:"))
-            && let Value::Array(items) = members.entry(list).or_insert_with(|| Vec::<Value>::new().into())
-        {
-            items.push(item.clone());
-        }
     }
 
     /// Whether `field`, as the server names it in a conflict, is this field or lies below it.

@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use serde_json::Value as Json;
 
 use super::kind::{self, Kind, LIVE_ANNOTATIONS};
+use super::sharing::{self, Additions};
 use super::tables::Table;
-use super::{mapper, planning, sharing, waits, write};
+use super::{mapper, planning, waits, write};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle;
@@ -27,8 +28,8 @@ impl TypedResource {
         Self { kind: LazyLock::new(table), twin }
     }
 
-    fn instance(&self, cx: &Context, live: &Json, known: &Value, mut private: Private) -> Instance {
-        let shown = sharing::recorded(cx, &self.kind, live, known, &mut private);
+    fn instance(&self, cx: &Context, live: &Json, known: &Value, fate: Additions, mut private: Private) -> Instance {
+        let shown = sharing::recorded(cx, &self.kind, live, known, fate, &mut private);
         let mut state = self.kind.state(&shown, live, known);
         // What the configuration declares may be sensitive, which Terraform knows only of the original.
         let ours = sharing::without_foreign(&state, &Value::Null, &private);
@@ -127,7 +128,8 @@ impl Resource for TypedResource {
         let Some(live) = lifecycle::read(cx, &address, &mut private).await? else { return Ok(None) };
         waits::review(cx, &self.kind, &address, &live, &current.state, &mut private).await?;
         sharing::note_predecessors(&live, &mut private);
-        Ok(Some(self.instance(cx, &live, &current.state, private)))
+        let fate = if cx.provider.consent.overrule { Additions::Go } else { Additions::Stay };
+        Ok(Some(self.instance(cx, &live, &current.state, fate, private)))
     }
 
     async fn plan(&self, cx: &Context, change: Change) -> Result<Plan> {
@@ -164,9 +166,9 @@ impl Resource for TypedResource {
             limit = lifecycle::timeout(&planned["timeouts"]["update"], kind.update_timeout)?;
             live = write::update(cx, kind, &change, &mut private).await?;
         }
-        sharing::note_declared(&change.config, &mut private);
+        sharing::note_applied(kind, &change.config, &mut private);
         let (object, failure) = waits::settle(cx, kind, live, (prior, planned), limit, &mut private).await;
-        let written = self.instance(cx, &object, planned, private);
+        let written = self.instance(cx, &object, planned, Additions::Stay, private);
         match failure {
             None => Ok(written),
             Some(diagnostic) => Err(Failure { diagnostic, written: Some(Box::new(written)) }),

@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle::{self, Live, Writer};
 use crate::private::Private;
-use crate::resource::Change;
+use crate::resource::{Address, Change};
 use crate::value::Value;
 
 /// [`Contest`] judges conflicts, since the server knows nothing of predecessors or of removals.
@@ -43,37 +43,56 @@ pub async fn create(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
 
 pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Private) -> Result<Live> {
     let address = kind.served_address(cx, &change.prior).await?;
-    let Some(Live { target, object: live }) = lifecycle::locate(cx, &address, private).await? else {
+    let Some(live) = lifecycle::locate(cx, &address, private).await? else {
         let detail = format!("{address} no longer exists. Plan again, with a refresh.");
         return Err(Diagnostic::error("The object is gone", detail));
     };
-    let (mut bodies, added) = bodies(cx, kind, change, &change.proposed, &live)?;
-    let cluster = &cx.session()?.cluster;
+    let (bodies, added) = bodies(cx, kind, change, &change.proposed, &live.object)?;
     if bodies[0] == bodies[1] {
-        return Ok(Live { target, object: live });
+        return Ok(live);
     }
-    if let Some(refusal) = Contest::new(cx, kind, &live, &bodies, private).refusal() {
+    if let Some(refusal) = Contest::new(cx, kind, change, &live.object, &bodies).refusal() {
         return Err(refusal);
     }
-    if repeats_a_key(&kind.fields, &live) || repeats_a_key(&kind.fields, &bodies[1]) {
-        // A patch replaces whole lists.
-        for body in &mut bodies {
-            added.iter().filter(|it| it.path.is_item()).for_each(|it| it.path.copy_item(&live, body));
-        }
-        let mut patch = vec![json!({"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]})];
-        differences("", &bodies[0], &bodies[1], &live, &mut patch);
-        let object = cluster.json_patch(&target, &patch.into(), WRITER.manager).await?;
-        return Ok(Live { target, object });
-    }
+    let written = match repeats_a_key(&kind.fields, &live.object) || repeats_a_key(&kind.fields, &bodies[1]) {
+        true => patch(cx, live, bodies, &added).await,
+        false => apply(cx, &address, &live.object, bodies, private).await,
+    };
+    written.map_err(|failure| sharing::with_additions(failure, &added))
+}
+
+async fn apply(
+    cx: &Context,
+    address: &Address,
+    live: &Json,
+    mut bodies: [Json; 2],
+    private: &mut Private,
+) -> Result<Live> {
     let is_removal = removes(&bodies[0], &bodies[1]);
-    fields::leave_to_others(&live, sharing::is_ours, &mut bodies);
+    fields::leave_to_others(live, sharing::is_ours, &mut bodies);
     let [before, after] = bodies;
     if is_removal {
         // An apply removes only what is ours alone, so first claim it. That changes no value.
-        let claimed = lifecycle::update(cx, &address, &before, WRITER, private).await?;
-        cluster.take_over(&claimed.target, claimed.object, WRITER.manager).await?;
+        let claimed = lifecycle::update(cx, address, &before, WRITER, private).await?;
+        cx.session()?.cluster.take_over(&claimed.target, claimed.object, WRITER.manager).await?;
     }
-    lifecycle::update(cx, &address, &after, WRITER, private).await
+    lifecycle::update(cx, address, &after, WRITER, private).await
+}
+
+/// For an object that server-side apply would refuse. It replaces whole lists, so they must hold what others added.
+async fn patch(
+    cx: &Context,
+    Live { target, object: live }: Live,
+    mut bodies: [Json; 2],
+    added: &[Addition],
+) -> Result<Live> {
+    for body in &mut bodies {
+        added.iter().for_each(|addition| addition.put_back(&live, body, true));
+    }
+    let mut patch = vec![json!({"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]})];
+    differences("", &bodies[0], &bodies[1], &live, &mut patch);
+    let object = cx.session()?.cluster.json_patch(&target, &patch.into(), WRITER.manager).await?;
+    Ok(Live { target, object })
 }
 
 /// Fails a plan whose update would be refused, unless only drift asks for it: a destroy starts with an ordinary plan.
@@ -83,9 +102,12 @@ pub async fn review_update(cx: &Context, kind: &Kind, change: &Change) -> Result
     let Ok(Some(Live { object: live, .. })) = lifecycle::fetch(cx, &address).await else { return Ok(()) };
     let planned = assumed_unchanged(&change.proposed, &change.prior);
     let Ok((bodies, _)) = bodies(cx, kind, change, &planned, &live) else { return Ok(()) };
-    let contest = Contest::new(cx, kind, &live, &bodies, &change.private);
+    let contest = Contest::new(cx, kind, change, &live, &bodies);
     match contest.refusal() {
-        Some(refusal) if contest.is_edit() || !change.config.is_wholly_known() => return Err(refusal),
+        Some(refusal) if contest.is_edit() => {
+            let detail = format!("{}\nIf this run is a destroy, `-refresh=false` lets it go on.", refusal.detail);
+            return Err(Diagnostic { detail, ..refusal });
+        }
         Some(refusal) => cx.warn(Diagnostic::warning(format!("The apply will not update {address}"), refusal.detail)),
         None => contest.warning(&address).into_iter().for_each(|warning| cx.warn(warning)),
     }
@@ -114,9 +136,10 @@ fn bodies(
 ) -> Result<([Json; 2], Vec<Addition>)> {
     let Change { config, private, .. } = change;
     let [prior, planned] = [&change.prior, planned].map(|state| sharing::without_foreign(state, config, private));
-    let added = sharing::additions(kind, live, &[&prior, &planned]);
-    let mut shown = sharing::shown(cx, kind, live, &prior, &mut private.clone());
-    added.iter().for_each(|addition| addition.path.remove(&mut shown));
+    let added = sharing::unplanned(kind, live, [&prior, &planned], change);
+    let live = &mut live.clone();
+    added.iter().for_each(|addition| addition.path.remove(live));
+    let shown = sharing::shown(cx, kind, live, &prior, &mut private.clone());
     let current = flatten(&kind.fields, &shown, &prior);
     let body = |state: &Value| {
         let mut body = expand(&kind.fields, state, Some(mapper::Live { json: &shown, state: &current }))?;
@@ -140,7 +163,7 @@ fn removes(before: &Json, after: &Json) -> bool {
     }
 }
 
-/// The JSON patch that makes our changes to `live`, for an object that server-side apply would refuse.
+/// The JSON patch that makes our changes to `live`.
 fn differences(path: &str, before: &Json, after: &Json, live: &Json, patch: &mut Vec<Json>) {
     let keys: std::collections::BTreeSet<_> =
         [before, after].into_iter().filter_map(Json::as_object).flat_map(|it| it.keys()).collect();

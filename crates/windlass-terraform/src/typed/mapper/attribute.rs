@@ -4,9 +4,11 @@ use serde_json::Value as Json;
 use windlass_kube::fields::Position;
 
 use crate::typed::field::{Field, Shape};
+use crate::value::Value;
 
 /// The attribute as `ignore_changes` spells it, such as `spec[0].replicas`. `None` for what the table lacks.
-pub fn attribute_at<'a>(fields: &'a [Field], positions: &[Position]) -> Option<(String, &'a Field)> {
+/// It ends at a block that `config` lacks, since Terraform ignores nothing within one.
+pub fn attribute_at<'a>(fields: &'a [Field], config: &Value, positions: &[Position]) -> Option<(String, &'a Field)> {
     let [Position::Member(member), rest @ ..] = positions else { return None };
     let field = fields.iter().find(|field| field.api.as_deref() == Some(member))?;
     let name = field.name;
@@ -18,5 +20,7 @@ pub fn attribute_at<'a>(fields: &'a [Field], positions: &[Position]) -> Option<(
         }
         _ => return Some((name.to_owned(), field)),
     };
-    attribute_at(&blocks.fields, rest).map(|(within, field)| (format!("{name}[{index}].{within}"), field))
+    let block = &config[name][index];
+    let (within, innermost) = attribute_at(&blocks.fields, block, rest)?;
+    Some(if block.is_null() { (name.to_owned(), field) } else { (format!("{name}[{index}].{within}"), innermost) })
 }

@@ -131,22 +131,33 @@ pub fn replacements(fields: &[Field], prior: &Value, planned: &Value) -> Vec<Pat
 pub fn rebase(fields: &[Field], prior: &Value, planned: &Value, current: &Value) -> Value {
     Value::object(fields.iter().map(|field| {
         let (before, after, now) = (&prior[field.name], &planned[field.name], &current[field.name]);
-        let rebased = match field.blocks() {
+        let rebased = match &field.shape {
             _ if same(field, before, after) => now.clone(),
-            Some(blocks) if !after.is_unknown() => rebase_blocks(blocks, before.items(), after.items(), now.items()),
+            _ if after.is_unknown() => Value::Unknown,
+            Shape::Blocks(blocks) => rebase_blocks(blocks, before.items(), after.items(), now.items()),
+            Shape::Map(codec) => rebase_map(*codec, before, after, now),
             _ => after.clone(),
         };
         (field.name, rebased)
     }))
 }
 
+fn rebase_map(codec: Codec, prior: &Value, planned: &Value, current: &Value) -> Value {
+    let is_changed =
+        |key: &str| prior[key].is_null() != planned[key].is_null() || !codec.same_in_map(&prior[key], &planned[key]);
+    let kept = present(current).filter(|(key, _)| !is_changed(key));
+    Value::object(kept.chain(present(planned).filter(|(key, _)| is_changed(key))).map(|(key, it)| (key, it.clone())))
+}
+
 fn rebase_blocks(blocks: &Blocks, prior: &[Value], planned: &[Value], current: &[Value]) -> Value {
     let rebased = planned.iter().enumerate().map(|(position, item)| {
-        // Only a name makes it certain that items of an array are the same thing.
-        let is_certain =
-            |other: &&Value| !blocks.is_array || (item["name"].as_text().is_some() && other["name"] == item["name"]);
-        let [before, now] =
-            [prior, current].map(|list| counterpart(planned, position, list).map(|it| &list[it]).filter(is_certain));
+        // Only a name makes it certain that items of an array are the same thing, and mounts may share theirs.
+        let is_named_once = |list: &[Value]| {
+            item["name"].as_text().is_some() && list.iter().filter(|other| other["name"] == item["name"]).count() == 1
+        };
+        let [before, now] = [prior, current].map(|list| {
+            counterpart(planned, position, list).map(|it| &list[it]).filter(|_| !blocks.is_array || is_named_once(list))
+        });
         before.zip(now).map_or_else(|| item.clone(), |(before, now)| rebase(&blocks.fields, before, item, now))
     });
     Value::List(rebased.collect())

@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
+use windlass_kube::fields::Position;
 
 use super::*;
 use crate::diagnostic::{Severity, Step};
@@ -208,6 +209,39 @@ fn what_changed_since_the_plan_and_is_not_in_it_stays() {
     let body = expand(&fields, &wanted, Some(Live { json: &object, state: &current })).unwrap();
     object["spec"]["template"]["spec"]["containers"][0]["image"] = "two".into();
     assert_eq!(body, object);
+}
+
+#[test]
+fn a_key_that_the_plan_does_not_change_keeps_its_latest_value() {
+    let data = |data: Json| value(json!({"data": data}));
+    let (prior, planned) = (data(json!({"a": "1", "b": "1", "c": "1"})), data(json!({"a": "1", "b": "2", "e": ""})));
+    let current = data(json!({"a": "9", "b": "9", "c": "9", "d": "9"}));
+    let rebased = rebase(&table("config_map"), &prior, &planned, &current);
+    assert_eq!(rebased["data"], value(json!({"a": "9", "b": "2", "d": "9", "e": ""})));
+}
+
+#[test]
+fn mounts_of_one_volume_are_not_taken_for_each_other() {
+    let mounts = |paths: &[&str]| {
+        let mounts: Json = paths.iter().map(|path| json!({"name": "v", "mount_path": path})).collect();
+        deployment(json!({}), json!({"container": [{"name": "a", "volume_mount": mounts}]}))
+    };
+    let rebased = rebase(&table("deployment"), &mounts(&["/a", "/b"]), &mounts(&["/a"]), &mounts(&["/b", "/a"]));
+    let container = &rebased["spec"][0]["template"][0]["spec"][0]["container"][0];
+    assert_eq!(container["volume_mount"], value(json!([{"name": "v", "mount_path": "/a"}])));
+}
+
+#[test]
+fn an_attribute_to_ignore_ends_where_the_configuration_does() {
+    let (fields, config) = (table("deployment"), deployment(json!({}), json!({"container": [{"name": "a"}]})));
+    let attribute = |path: &str| {
+        let step = |it: &str| it.parse().map_or_else(|_| Position::Member(it.to_owned()), Position::Item);
+        attribute_at(&fields, &config, &path.split('.').map(step).collect::<Vec<_>>()).map(|(attribute, _)| attribute)
+    };
+    let pod = |rest| Some(format!("spec[0].template[0].spec[0].{rest}"));
+    assert_eq!(attribute("spec.template.spec.containers.0.image"), pod("container[0].image"));
+    assert_eq!(attribute("spec.template.spec.securityContext.runAsUser"), pod("security_context"));
+    assert_eq!(attribute("spec.template.spec.schedulingGates.0"), None);
 }
 
 #[test]

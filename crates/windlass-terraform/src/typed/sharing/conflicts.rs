@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
 use windlass_kube::FieldConflict;
 use windlass_kube::fields::{self, Overruled, Owner};
@@ -11,20 +13,42 @@ use crate::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::lifecycle::{explain_conflicts, is_terraform};
 use crate::private::Private;
-use crate::resource::Address;
+use crate::resource::{Address, Change};
 use crate::schema::Presence;
 use crate::typed::field::Shape;
 use crate::typed::kind::Kind;
 use crate::typed::mapper::attribute_at;
+use crate::value::Value;
 
 /// The note that lists who had written the object when we first saw it, and when. Whatever made an imported object
 /// still owns its fields, and upstream has been overruling it.
 const PREDECESSORS: &str = "predecessors";
 
+/// The note with a digest of the configuration that was last applied.
+const CONFIGURATION: &str = "configuration";
+
+pub fn note_configuration(kind: &Kind, config: &Value, private: &mut Private) {
+    private.notes.insert(CONFIGURATION.to_owned(), digest_of(kind, config).into());
+}
+
+/// `None` while a part is unknown.
+fn digest_of(kind: &Kind, config: &Value) -> Option<String> {
+    let stored = kind.fields.iter().filter(|field| !field.write_only);
+    let text = Value::object(stored.map(|field| (field.name, config[field.name].clone()))).to_json()?.to_string();
+    Some(BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())))
+}
+
 /// Does nothing once they are noted. `live` is null for an object of our own making.
 pub fn note_predecessors(live: &Json, private: &mut Private) {
-    let others = fields::owners(live).filter(|owner| is_controller(owner) && !owner.is_subresource);
-    private.notes.entry(PREDECESSORS).or_insert_with(|| others.map(|owner| last_write(&owner)).collect());
+    let found = predecessors(live, private);
+    private.notes.insert(PREDECESSORS.to_owned(), found.into());
+}
+
+fn predecessors(live: &Json, private: &Private) -> Vec<Json> {
+    private.notes.get(PREDECESSORS).and_then(Json::as_array).cloned().unwrap_or_else(|| {
+        let others = fields::owners(live).filter(|owner| is_controller(owner) && !owner.is_subresource);
+        others.map(|owner| last_write(&owner)).collect()
+    })
 }
 
 fn last_write(owner: &Owner<'_>) -> Json {
@@ -39,6 +63,7 @@ fn is_controller(owner: &Owner<'_>) -> bool {
 /// What an update would take from other field managers.
 pub struct Contest<'a> {
     kind: &'a Kind,
+    change: &'a Change,
     live: &'a Json,
     bodies: &'a [Json; 2],
     /// What stops the update.
@@ -47,10 +72,8 @@ pub struct Contest<'a> {
 }
 
 impl<'a> Contest<'a> {
-    pub fn new(cx: &Context, kind: &'a Kind, live: &'a Json, bodies: &'a [Json; 2], private: &Private) -> Self {
-        let mut private = private.clone();
-        note_predecessors(live, &mut private);
-        let predecessors = private.notes[PREDECESSORS].as_array().map_or(&[][..], Vec::as_slice);
+    pub fn new(cx: &Context, kind: &'a Kind, change: &'a Change, live: &'a Json, bodies: &'a [Json; 2]) -> Self {
+        let predecessors = predecessors(live, &change.private);
         // Only the configuration can have dropped an item or a key, so it has no way left to give that up.
         let is_conflict = |it: &Overruled<'_>| {
             is_controller(&it.owner) && !it.is_dropped && !predecessors.contains(&last_write(&it.owner))
@@ -58,11 +81,16 @@ impl<'a> Contest<'a> {
         let (conflicts, overruled) = (fields::overruled(live, &bodies[0], &bodies[1]).into_iter())
             .filter(|it| !super::is_ours(it.owner.manager))
             .partition(|it| is_conflict(it) && !cx.provider.consent.overrule);
-        Self { kind, live, bodies, conflicts, overruled }
+        Self { kind, change, live, bodies, conflicts, overruled }
     }
 
-    /// Whether the update does more than undo what others wrote.
+    /// Whether the configuration has changed, so that the update does more than undo what others wrote.
     pub fn is_edit(&self) -> bool {
+        let Some(digest) = digest_of(self.kind, &self.change.config) else { return true };
+        if self.change.private.notes.get(CONFIGURATION).is_some_and(|applied| *applied == digest) {
+            return false;
+        }
+        // That alone is no proof: upstream notes nothing, and `ignore_changes` puts live values in the configuration.
         let [before, after] = self.bodies.clone().map(|mut body| {
             self.conflicts.iter().chain(&self.overruled).for_each(|it| it.path.remove(&mut body));
             body
@@ -91,7 +119,7 @@ impl<'a> Contest<'a> {
             // Positions in the configuration, if it has the field.
             let holder = [&self.bodies[1], &self.bodies[0]].into_iter().find(|body| path.get(body).is_some());
             if let Some((attribute, field)) =
-                attribute_at(&self.kind.fields, &path.locate(holder.unwrap_or(self.live)).0)
+                attribute_at(&self.kind.fields, &self.change.config, &path.locate(holder.unwrap_or(self.live)).0)
             {
                 attributes.insert(attribute);
                 may_be_left_out &=

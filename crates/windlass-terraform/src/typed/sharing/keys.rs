@@ -1,5 +1,7 @@
 //! The maps whose keys are owned one by one, and the keys in the state that are not ours.
 
+use std::borrow::Cow;
+
 use serde_json::Value as Json;
 
 use crate::private::Private;
@@ -33,6 +35,10 @@ pub fn data_keys() -> impl Iterator<Item = Keys> {
 }
 
 impl Keys {
+    pub fn api_name(self) -> Cow<'static, str> {
+        camel_case(self.name)
+    }
+
     pub fn pointer(self, prefix: &str) -> String {
         self.place.iter().chain([&self.name]).map(|step| format!("/{prefix}{}", camel_case(step))).collect()
     }

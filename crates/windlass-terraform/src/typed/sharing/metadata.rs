@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::keys::{FOREIGN, Keys, metadata_keys};
+use super::keys::{Keys, metadata_keys};
 use crate::context::Provider;
 use crate::private::Private;
 use crate::value::Value;
@@ -18,7 +18,6 @@ const DEPLOYERS: [&str; 4] = ["helm", "kubectl", "kubectl-client-side-apply", "k
 /// Takes out of a live object the keys that the state has no business with, and notes which of the rest others own.
 pub fn hide(object: &mut Json, known: &Value, provider: &Provider, private: &mut Private) {
     let managers = object.pointer_mut("/metadata/managedFields").map(Json::take).unwrap_or_default();
-    private.notes.remove(FOREIGN);
     for keys in metadata_keys() {
         let Some(Json::Object(live)) = object.pointer_mut(&keys.pointer("")) else { continue };
         let owned = owned(&managers, keys, private.imported);

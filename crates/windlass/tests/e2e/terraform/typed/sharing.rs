@@ -104,6 +104,12 @@ fn a_scalers_field_is_a_conflict_until_it_is_left_or_overruled() {
     assert_eq!(live(), json!([2, "sim/ok:3"]));
     overrule(&mut project, false);
     scale();
+    namespace.patch_as(
+        "kubectl-edit",
+        "Deployment",
+        "mill",
+        json!({"spec": {"revisionHistoryLimit": 1, "template": {"spec": {"enableServiceLinks": null}}}}),
+    );
     project.destroy().success().says("1 destroyed");
 }
 
@@ -181,6 +187,14 @@ fn keys_that_others_add_stay_readable_and_the_maker_of_an_import_is_no_rival() {
           }
           data = { password = var.password }
         }
+        resource "kubernetes_secret_v1" "unseen" {
+          metadata {
+            name      = "unseen"
+            namespace = "NAMESPACE"
+          }
+          data_wo          = { (var.password) = "1" }
+          data_wo_revision = length(var.password)
+        }
         resource "kubernetes_service_v1" "gate" {
           metadata {
             name      = "gate"
@@ -193,18 +207,21 @@ fn keys_that_others_add_stay_readable_and_the_maker_of_an_import_is_no_rival() {
         output "token" { value = nonsensitive(lookup(kubernetes_secret_v1.keys.data, "token", "")) }
     "#;
     let mut project = project_in(Tool::Terraform, &namespace, configuration);
-    project.apply().success().says("1 imported, 2 added");
-    namespace.patch_as("issuer", "Secret", "keys", json!({"stringData": {"token": "issued"}}));
-    namespace.patch_as("kubectl-edit", "ConfigMap", "dials", json!({"data": {"extra": "1"}}));
+    project.apply().success().says("1 imported, 3 added");
+    for secret in ["keys", "unseen"] {
+        namespace.patch_as("issuer", "Secret", secret, json!({"stringData": {"token": "issued"}}));
+    }
+    namespace.patch_as("kubectl-edit", "ConfigMap", "dials", json!({"data": {"extra": "1", "hotfix": "1"}}));
     namespace.patch_as("kubectl-edit", "Service", "gate", json!({"spec": {"ports": [{"port": 81}]}}));
 
-    set(&mut project, "password", "two");
-    for dials in [r#"{ a = "2", b = "1", c = "1" }"#, r#"{ a = "2", b = "2" }"#] {
+    set(&mut project, "password", "second");
+    for dials in [r#"{ a = "2", b = "1", c = "1", hotfix = "1" }"#, r#"{ a = "2", b = "2" }"#] {
         project.write_file("terraform.tfvars", format!("dials = {dials}"));
         project.apply().success().says("data.extra, by kubectl-edit").never_says("issuer");
     }
     assert_eq!(namespace.get("ConfigMap", "dials")["data"], json!({"a": "2", "b": "2", "extra": "1"}));
-    assert_eq!(namespace.get("Secret", "keys")["data"], json!({"password": "dHdv", "token": "aXNzdWVk"}));
+    assert_eq!(namespace.get("Secret", "keys")["data"], json!({"password": "c2Vjb25k", "token": "aXNzdWVk"}));
+    assert_eq!(namespace.get("Secret", "unseen")["data"], json!({"second": "MQ==", "token": "aXNzdWVk"}));
     assert_eq!(project.output("token"), "issued");
     let ports = namespace.get("Service", "gate")["spec"]["ports"].take();
     assert_eq!(json!([ports[0]["port"], ports[1]]), json!([80, null]));
@@ -216,4 +233,52 @@ fn keys_that_others_add_stay_readable_and_the_maker_of_an_import_is_no_rival() {
         .says("Error: Field manager conflict")
         .says(r#"ignore_changes = [data["a"]]"#)
         .never_says("stop declaring");
+}
+
+#[test]
+fn a_new_mount_joins_one_that_was_added_and_a_refusal_names_the_additions() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("mounts");
+    let configuration = MILL
+        .replace(
+            "image = var.image",
+            r#"image = var.image
+        dynamic "volume_mount" {
+          for_each = var.mounts
+          content {
+            name       = "v"
+            mount_path = volume_mount.value
+          }
+        }"#,
+        )
+        .replace(
+            "container {",
+            r#"dynamic "volume" {
+          for_each = length(var.mounts) > 0 ? ["v"] : []
+          content { name = volume.value }
+        }
+        container {"#,
+        )
+        .replace("value = env.value[1]", "value = sensitive(env.value[1])");
+    let mut project =
+        project_in(Tool::Terraform, &namespace, &(configuration + r#"variable "mounts" { default = ["/a"] }"#));
+    set(&mut project, "replicas", "[0]");
+    set(&mut project, "env", r#"[["PASSWORD", "canary"]]"#);
+    project.apply().success();
+    let added = json!({"name": "main", "env": [{"name": "FIRST", "value": "1"}], "volumeMounts": [{"name": "v", "mountPath": "/hand"}]});
+    let patch = json!({"spec": {"template": {"spec": {"containers": [added]}}}});
+    cluster.kubectl(["-n", &namespace.name, "patch", "deployment/mill", "-p", &patch.to_string()]).success();
+    let mounts = || {
+        let mounts = containers(&namespace)[0]["volumeMounts"].as_array().cloned().unwrap_or_default();
+        mounts.iter().map(|it| it["mountPath"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+
+    project.write_file("terraform.tfvars", r#"mounts = ["/a", "/b"]"#);
+    project.apply().success();
+    assert_eq!(mounts(), ["/hand", "/a", "/b"]);
+    project.write_file("terraform.tfvars", "mounts = []");
+    project.apply().failure().says("The update left what others have added").says("Not found");
+    overrule(&mut project, true);
+    project.apply().success().says("FIRST").never_says("canary");
+    assert_eq!(mounts(), [""; 0]);
 }
