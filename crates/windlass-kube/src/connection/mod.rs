@@ -141,9 +141,12 @@ impl Connection {
         if self.access == Access::Preview && request.writes() {
             return Err(Error::WriteInPreview { request: format!("{} {}", request.method, request.target) });
         }
-        let is_plan = self.access == Access::PlanAndWrite && request.dry_run;
-        let access = if is_plan { Access::Preview } else { self.access };
-        let (mut retries, mut in_doubt) = (Retries::new(request.repeat, access), false);
+        let is_planning = match self.access {
+            Access::ReadWrite => false,
+            Access::Preview => true,
+            Access::PlanAndWrite => request.dry_run,
+        };
+        let (mut retries, mut in_doubt) = (Retries::new(request.repeat, is_planning), false);
         let mut waited = Duration::ZERO;
         loop {
             let failure = match self.attempt(request, read).await {

@@ -8,7 +8,7 @@ use http::HeaderMap;
 use jiff::Timestamp;
 
 use super::request::Repeat;
-use crate::{Access, Error, Refusal};
+use crate::{Error, Refusal};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
@@ -30,15 +30,15 @@ impl From<Error> for Failure {
 /// The retries of one request.
 pub(super) struct Retries {
     repeat: Repeat,
-    access: Access,
+    is_planning: bool,
     back_off: Duration,
     /// Each sort of failure has its own deadline, so that a long wait for a webhook leaves time for a dropped reply.
     spent: HashMap<Discriminant<Error>, Duration>,
 }
 
 impl Retries {
-    pub(super) fn new(repeat: Repeat, access: Access) -> Self {
-        Self { repeat, access, back_off: FIRST_DELAY, spent: HashMap::new() }
+    pub(super) fn new(repeat: Repeat, is_planning: bool) -> Self {
+        Self { repeat, is_planning, back_off: FIRST_DELAY, spent: HashMap::new() }
     }
 
     /// How long to wait before the next attempt, or `None` to give up.
@@ -60,7 +60,7 @@ impl Retries {
             _ if self.repeat == Repeat::IfSurelyRejected && error.outcome_unknown() => return None,
             Error::Throttled { .. } => 300,
             // The run that is previewed may start the webhook, but the preview will not.
-            Error::WebhookUnreachable { .. } if self.access == Access::Preview => 2,
+            Error::WebhookUnreachable { .. } if self.is_planning => 2,
             Error::WebhookUnreachable { .. } => 60,
             Error::ServerFailure { transient: true, .. } | Error::Gateway { code: 502..=504, .. } => 30,
             Error::Unreachable { .. } | Error::Interrupted { .. } if in_contact => 30,
@@ -102,7 +102,7 @@ mod tests {
     }
 
     fn usual() -> Retries {
-        Retries::new(Repeat::Freely, Access::ReadWrite)
+        Retries::new(Repeat::Freely, false)
     }
 
     /// The whole seconds spent waiting if every attempt fails so, or `None` if there is no second attempt.
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn a_webhook_gets_a_minute_except_in_a_preview() {
         assert!(matches!(persistence(&mut usual(), webhook(), true), Some(57..=60)));
-        assert_eq!(persistence(&mut Retries::new(Repeat::Freely, Access::Preview), webhook(), true), Some(1));
+        assert_eq!(persistence(&mut Retries::new(Repeat::Freely, true), webhook(), true), Some(1));
     }
 
     #[test]
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_request_that_may_not_repeat_is_retried_only_if_surely_rejected() {
-        let careful = || Retries::new(Repeat::IfSurelyRejected, Access::ReadWrite);
+        let careful = || Retries::new(Repeat::IfSurelyRejected, false);
         assert_eq!(persistence(&mut careful(), dropped(), true), None);
         assert!(persistence(&mut careful(), throttled(), true).is_some());
     }
