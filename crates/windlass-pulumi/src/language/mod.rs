@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 pub(crate) use check_cache::CheckCache;
-pub(crate) use site::Site;
+pub(crate) use site::{LAUNCHER_FOLDER, Site};
 
 use crate::{LaunchError, NodeOptions, Runtime};
 

@@ -14,6 +14,9 @@ use windlass_engine::{Monitor, Reporter};
 use crate::process::supervise;
 use crate::{LaunchError, ProgramSpec, Runtime};
 
+/// How the name of the folder with our own scripts starts.
+pub(crate) const LAUNCHER_FOLDER: &str = "windlass-launcher-";
+
 pub(crate) struct Site<'a> {
     /// The project's folder, with symbolic links resolved.
     pub root: PathBuf,
@@ -41,7 +44,8 @@ impl<'a> Site<'a> {
         let within = main.strip_prefix(folder).unwrap_or(&main);
         let folder = folder.canonicalize().map_err(LaunchError::at(folder))?;
         let entry = folder.iter().chain(within).collect();
-        let scratch = tempfile::Builder::new().prefix("windlass-").permissions(Permissions::from_mode(0o700)).tempdir();
+        let scratch =
+            tempfile::Builder::new().prefix(LAUNCHER_FOLDER).permissions(Permissions::from_mode(0o700)).tempdir();
         let scratch = scratch.map_err(LaunchError::at(&std::env::temp_dir()))?;
         Ok(Self { root, folder, entry, reporter, spec, monitor, scratch })
     }

@@ -4,9 +4,10 @@ use percent_encoding::percent_decode_str;
 use windlass_engine::SourcePosition;
 
 use super::proto;
+use crate::language::LAUNCHER_FOLDER;
 
 /// Parts of the paths of installed packages, and of the runtimes' own code.
-const NOT_THE_USERS: [&str; 10] = [
+const NOT_THE_USERS: [&str; 9] = [
     "/node_modules/",
     "/node:",
     "/site-packages/",
@@ -15,8 +16,7 @@ const NOT_THE_USERS: [&str; 10] = [
     "/<frozen ",
     "/pkg/mod/",
     "/github.com/pulumi/",
-    "/launcher.",
-    "/lazy-imports.cjs",
+    LAUNCHER_FOLDER,
 ];
 
 /// The innermost frame in the user's own code. There may be none for what one of the SDK's components declares.
@@ -44,5 +44,7 @@ mod tests {
         let found = position(in_package(), Some(proto::StackTrace { frames: frames.into() }));
         assert_eq!(found, Some(SourcePosition { file: "/my shop/index.ts".to_owned(), line: Some(7) }));
         assert_eq!(position(in_package(), None), None);
+        assert_eq!(position(at(&format!("file:///tmp/{LAUNCHER_FOLDER}x1/launcher.py"), 1), None), None);
+        assert!(position(at("file:///shop/launcher.py", 1), None).is_some());
     }
 }
