@@ -89,6 +89,8 @@ pub fn write_json(value: &serde_json::Value) -> Result<(), Error> {
 }
 
 pub fn write_table<const N: usize>(indent: &str, header: [&str; N], rows: Vec<[String; N]>) -> Result<(), Error> {
+    // People read a table, also through a pager or in a log.
+    let rows = rows.into_iter().map(|row| row.map(|cell| display::printable(&cell).into_owned()));
     let rows: Vec<_> = [header.map(str::to_owned)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
@@ -97,9 +99,7 @@ pub fn write_table<const N: usize>(indent: &str, header: [&str; N], rows: Vec<[S
         let leading: String = row.iter().zip(widths).take(N - 1).map(padded).collect();
         format!("{indent}{leading}{}", row[N - 1])
     };
-    // People read a table, also through a pager or in a log.
-    let text = rows.iter().map(line).collect::<Vec<_>>().join("\n");
-    write_line(&text.split('\n').map(display::printable).collect::<Vec<_>>().join("\n"))
+    write_line(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 /// What [`write_line`] would print, in a file. It is made private, because state and manifests are sensitive.
