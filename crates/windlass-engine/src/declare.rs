@@ -91,8 +91,10 @@ impl Run {
         let (run, task_urn, task_refused) = (self.clone(), urn.clone(), refused.clone());
         self.tasks.spawn(async move {
             let mut placer = Placer { placed: None, signal: Some(signal) };
+            run.point_at(&task_urn, registration.source.clone());
             let _ = result.send(match run.fulfil(&task_urn, registration, request, &mut placer).await {
                 Ok(Answer::Kept((id, resource))) => {
+                    run.point_at(&task_urn, None);
                     placer.place(&run, &task_urn, Some(id));
                     Ok(Registered::new(task_urn, Some(&resource)))
                 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
 use windlass_model::{Drift, Redactor, Resource, Role, Step, Urn, Value};
 
+use crate::SourcePosition;
+
 /// Text in events has its secrets masked already. Values keep theirs as [`Value::Secret`], for the display to mask.
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -19,7 +21,7 @@ pub enum Event {
     /// The cluster differs from the state. A refresh has `adopted` the difference; other runs only report it.
     Drift { urn: Urn, drift: Drift, adopted: bool },
     /// An error may name a resource for which no step was started.
-    Diagnostic { urn: Option<Urn>, severity: Severity, message: String },
+    Diagnostic { urn: Option<Urn>, severity: Severity, message: String, source: Option<SourcePosition> },
     /// A line that the program, or its package manager, printed.
     ProgramOutput { stream: Stream, line: String },
 }
@@ -102,7 +104,11 @@ impl Reporter {
 
     /// An error sent this way does not fail the run.
     pub fn diagnostic(&self, severity: Severity, message: &str) {
-        self.send(Event::Diagnostic { urn: self.urn.clone(), severity, message: self.mask(message) });
+        self.diagnostic_at(severity, message, None);
+    }
+
+    pub(crate) fn diagnostic_at(&self, severity: Severity, message: &str, source: Option<SourcePosition>) {
+        self.send(Event::Diagnostic { urn: self.urn.clone(), severity, message: self.mask(message), source });
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {

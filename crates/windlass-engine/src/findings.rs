@@ -1,6 +1,8 @@
 //! What a rehearsal has found out about each resource.
 
 use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,6 +13,24 @@ use windlass_model::{Map, Urn};
 pub struct SourcePosition {
     pub file: String,
     pub line: Option<usize>,
+}
+
+impl SourcePosition {
+    /// Makes a path under `folder` start there.
+    pub fn shorten(&mut self, folder: &Path) {
+        let path = Path::new(&self.file);
+        if let Ok(within) = path.strip_prefix(folder).or_else(|_| path.strip_prefix(".")) {
+            let within: PathBuf = within.components().collect();
+            self.file = if within.as_os_str().is_empty() { ".".to_owned() } else { within.display().to_string() };
+        }
+    }
+}
+
+impl fmt::Display for SourcePosition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
 }
 
 /// The gravest first.

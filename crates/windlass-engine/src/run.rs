@@ -1,6 +1,7 @@
 //! One preview, update, refresh or destroy, from its start to its outcome.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -16,7 +17,7 @@ use crate::ledger::Ledger;
 use crate::registry::Registry;
 use crate::{
     Config, Event, FailureKind, Findings, Monitor, Program, ProgramError, ProviderError, ProviderHost, Reporter,
-    Selection, Severity, StackReader, Store,
+    Selection, Severity, SourcePosition, StackReader, Store,
 };
 
 #[derive(Clone)]
@@ -35,6 +36,8 @@ pub struct Settings {
     pub project: String,
     pub stack: String,
     pub config: Config,
+    /// Messages show paths from here.
+    pub folder: PathBuf,
     /// How many writes may be under way at once.
     pub parallel: usize,
     /// Adopt drift before planning, so that an update repairs it.
@@ -67,6 +70,7 @@ impl Settings {
             project: project.to_owned(),
             stack: stack.to_owned(),
             config: Config::new(),
+            folder: PathBuf::new(),
             parallel: 32,
             refresh: false,
             switch_cluster: false,
@@ -195,6 +199,8 @@ pub(crate) struct Run {
 
 #[derive(Default)]
 struct Tally {
+    /// Where the resources that are under way are declared.
+    sources: HashMap<Urn, SourcePosition>,
     failure: Option<Verdict>,
     had_fatal: bool,
     counts: BTreeMap<Op, usize>,
@@ -323,10 +329,20 @@ impl Run {
     /// An update stops at its first failure, unless it is told to go on. A preview goes on, to show the others too.
     pub fn fail(&self, verdict: Verdict, urn: Option<&Urn>, message: &str) {
         self.tally().failure.get_or_insert(verdict);
-        self.reporter.about(urn.cloned()).diagnostic(Severity::Error, message);
+        let mut source = urn.and_then(|urn| self.tally().sources.get(urn).cloned());
+        source.iter_mut().for_each(|source| source.shorten(&self.settings.folder));
+        self.reporter.about(urn.cloned()).diagnostic_at(Severity::Error, message, source);
         if verdict == Verdict::StoreFailed || !(self.preview || self.settings.continue_on_error) {
             self.stop.cancel();
         }
+    }
+
+    /// From now on the resource's errors point at `source`.
+    pub fn point_at(&self, urn: &Urn, source: Option<SourcePosition>) {
+        match source {
+            Some(source) => self.tally().sources.insert(urn.clone(), source),
+            None => self.tally().sources.remove(urn),
+        };
     }
 
     pub fn report(&self, urn: &Urn, halt: &Halt) {

@@ -246,6 +246,7 @@ impl<'a> Runner<'a> {
         let settings = Settings {
             interrupt,
             config: self.config.clone(),
+            folder: self.workspace.map(|it| it.folder().to_owned()).unwrap_or_default(),
             parallel,
             refresh: self.refresh,
             switch_cluster: self.args.switch_cluster,

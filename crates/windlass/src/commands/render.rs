@@ -142,7 +142,7 @@ fn print(outcome: &Outcome, declared: &HashSet<Urn>, show_secrets: bool) -> Resu
     yaml.strip_suffix('\n').map_or(Ok(()), stdio::write_line)?;
     for (urn, reason) in left_out {
         let (severity, message) = (Severity::Warning, format!("left out: {reason}"));
-        display::print_remark(&Event::Diagnostic { urn: Some(urn), severity, message });
+        display::print_remark(&Event::Diagnostic { urn: Some(urn), severity, message, source: None });
     }
     if has_masks {
         display::print_warning("secrets are masked; to apply this YAML, render it with --show-secrets");

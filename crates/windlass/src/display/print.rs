@@ -29,7 +29,7 @@ pub fn print_error(text: impl AsRef<str>, hints: &[String]) {
 /// What a run says in words, all on stderr, for a command whose stdout is data.
 pub fn print_remark(event: &Event) {
     let (urn, severity, text) = match event {
-        Event::Diagnostic { urn, severity, message } => (urn, severity, message),
+        Event::Diagnostic { urn, severity, message, .. } => (urn, severity, message),
         Event::ProgramOutput { line, .. } => return print_note(line),
         _ => return,
     };

@@ -1,10 +1,10 @@
 //! The report that ends a rehearsal.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anstream::ColorChoice;
 use serde_json::{Value as Json, json};
-use windlass_engine::{FindingKind, Located, SourcePosition, Stream};
+use windlass_engine::{FindingKind, Located, Stream};
 
 use super::style::{ERROR, FAINT, HEADING, HINT, WARNING, paint, printable};
 use super::{label, terminal};
@@ -20,13 +20,7 @@ pub struct RehearsalReport {
 impl RehearsalReport {
     /// Paths under `folder` are shown from there.
     pub fn new(version: String, mut findings: Vec<Located>, complete: bool, folder: &Path) -> Self {
-        for SourcePosition { file, .. } in findings.iter_mut().flat_map(|it| &mut it.sources) {
-            let path = Path::new(file.as_str());
-            if let Ok(within) = path.strip_prefix(folder).or_else(|_| path.strip_prefix(".")) {
-                let within: PathBuf = within.components().collect();
-                *file = if within.as_os_str().is_empty() { ".".to_owned() } else { within.display().to_string() };
-            }
-        }
+        findings.iter_mut().flat_map(|it| &mut it.sources).for_each(|source| source.shorten(folder));
         findings
             .sort_by_cached_key(|it| (it.finding.kind, it.sources.clone(), subject(it), it.finding.message.clone()));
         Self { version, findings, complete }
@@ -108,10 +102,9 @@ fn subject(Located { urn, finding, .. }: &Located) -> String {
 
 fn entry(located: &Located) -> String {
     let mut text = format!("  {}\n", paint(HEADING, subject(located)));
-    for (index, SourcePosition { file, line }) in located.sources.iter().enumerate() {
-        let (word, line) =
-            (if index == 0 { "at" } else { "from" }, line.map(|it| format!(":{it}")).unwrap_or_default());
-        text += &format!("    {} {}{line}\n", paint(FAINT, word), printable(file));
+    for (index, source) in located.sources.iter().enumerate() {
+        let word = if index == 0 { "at" } else { "from" };
+        text += &format!("    {} {}\n", paint(FAINT, word), printable(&source.to_string()));
     }
     text.extend(located.finding.message.lines().map(|line| format!("    {}\n", printable(line))));
     text.extend(located.finding.successor.iter().map(|it| format!("    {} {}\n", paint(HINT, "use:"), printable(it))));
@@ -124,6 +117,8 @@ mod tests {
     use windlass_model::Urn;
 
     use super::super::style::unstyled;
+    use windlass_engine::SourcePosition;
+
     use super::*;
 
     #[test]

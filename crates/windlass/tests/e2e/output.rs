@@ -150,6 +150,7 @@ fn an_error_names_its_resource_once_and_says_what_to_do_next() {
     ] {
         assert!(text.split("\nerror: ").any(|error| error.starts_with(start) && error.contains(remedy)), "{update}");
     }
+    assert_eq!(text.matches("\n    at app.json:1\n").count(), 4, "{update}");
     let ending: Vec<_> = text.lines().skip_while(|line| !line.to_lowercase().contains("update failed")).collect();
     assert!(
         matches!(ending[..], [verdict, hint] if verdict.starts_with("error: update failed after") && hint.starts_with("hint: ")),

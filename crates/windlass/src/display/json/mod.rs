@@ -75,7 +75,7 @@ impl Diagnostic {
     fn of(event: Event) -> Option<Self> {
         let ephemeral = matches!(event, Event::StepProgress { .. });
         let (urn, (severity, prefix), message) = match event {
-            Event::Diagnostic { urn, severity, message } => (urn, Self::level(severity), message),
+            Event::Diagnostic { urn, severity, message, .. } => (urn, Self::level(severity), message),
             Event::StepProgress { urn, message, problem } => {
                 (Some(urn), Self::level(if problem { Severity::Warning } else { Severity::Info }), message)
             }
@@ -117,8 +117,8 @@ struct Tally {
 impl Tally {
     fn note(&mut self, event: &Event) {
         match event {
-            Event::Diagnostic { urn, severity: Severity::Error, message } => {
-                self.errors.add(urn.as_ref(), message.clone());
+            Event::Diagnostic { urn, severity: Severity::Error, message, source } => {
+                self.errors.add(urn.as_ref(), message.clone(), source.clone());
             }
             Event::StepFinished { step, resource: Some(new) } if step.op == Op::Read => {
                 self.changed_reads += usize::from(step.old.as_ref().is_some_and(|old| old.outputs != new.outputs));

@@ -126,7 +126,12 @@ fn a_failed_update_is_a_whole_stream_and_is_explained_on_stderr() {
     let pod = Arc::new(step(Op::Create, urn("Pod", "a")));
     let events = vec![
         Event::StepStarted(pod.clone()),
-        Event::Diagnostic { urn: Some(pod.urn.clone()), severity: Severity::Error, message: "denied".into() },
+        Event::Diagnostic {
+            urn: Some(pod.urn.clone()),
+            severity: Severity::Error,
+            message: "denied".into(),
+            source: None,
+        },
         Event::StepFailed { step: pod.clone(), was_stopped: false },
     ];
     let out = event_lines(Kind::Update, events, &Outcome { verdict: Verdict::ResourceFailed, ..outcome(&[]) });

@@ -79,11 +79,11 @@ impl Gathered {
             Event::Drift { urn, drift, adopted } => {
                 self.drift.push(Finding { urn: urn.clone(), drift: drift.clone(), adopted: *adopted });
             }
-            Event::Diagnostic { urn, severity: Severity::Warning, message: text } => {
+            Event::Diagnostic { urn, severity: Severity::Warning, message: text, .. } => {
                 self.warnings.push(message(PLAIN, "warning", urn.as_ref().map(label::resource).as_deref(), text));
             }
-            Event::Diagnostic { urn, severity: Severity::Error, message } => {
-                self.errors.add(urn.as_ref(), message.clone());
+            Event::Diagnostic { urn, severity: Severity::Error, message, source } => {
+                self.errors.add(urn.as_ref(), message.clone(), source.clone());
             }
             _ => {}
         }

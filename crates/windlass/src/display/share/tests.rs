@@ -32,7 +32,7 @@ fn a_comment_has_the_steps_then_what_else_was_found_then_the_diffs() {
         create("@team|<b>", json!({"readme": "```\n</details>\n"})),
     ]);
     events.push(Event::Drift { urn: urn("Service", "web"), drift: Drift::Gone, adopted: true });
-    events.push(Event::Diagnostic { urn: None, severity: Severity::Warning, message: "old API".into() });
+    events.push(Event::Diagnostic { urn: None, severity: Severity::Warning, message: "old API".into(), source: None });
     let (comment, log) = render(Format::Markdown, events, |outcome| {
         outcome.outputs = Value::Object([("token".into(), Value::from("hunter2").into_secret())].into());
     });
@@ -96,7 +96,12 @@ Service web
 fn a_long_plan_fits_a_comment_keeps_what_is_destructive_and_says_what_it_left_out() {
     let creates = (0..3000).map(|number| create(&format!("map-{number}"), json!({"data": "é".repeat(500)})));
     let mut events = carried_out(creates.chain([step(Op::Delete, urn("Secret", "keys"))]));
-    let warning = |number| Event::Diagnostic { urn: None, severity: Severity::Warning, message: format!("w{number}") };
+    let warning = |number| Event::Diagnostic {
+        urn: None,
+        severity: Severity::Warning,
+        message: format!("w{number}"),
+        source: None,
+    };
     events.extend((0..9000).map(warning));
     let (comment, _) = render(Format::Markdown, events, |_| {});
     assert!(comment.len() <= markdown::LIMIT, "{}", comment.len());
@@ -123,7 +128,8 @@ fn one_huge_diff_is_cut_and_leaves_room_for_the_others() {
 fn a_failed_preview_never_reads_as_a_plan_with_no_changes() {
     for format in [Format::Markdown, Format::Html] {
         let message = "denied\x1b[2J".to_owned();
-        let error = Event::Diagnostic { urn: Some(urn("Pod", "web")), severity: Severity::Error, message };
+        let error =
+            Event::Diagnostic { urn: Some(urn("Pod", "web")), severity: Severity::Error, message, source: None };
         let (document, log) = render(format, vec![error], |outcome| outcome.verdict = Verdict::ResourceFailed);
         assert!(document.contains("Incomplete plan for") && !document.contains("no changes"), "{document}");
         assert!([document, log].iter().all(|text| text.contains(r"error: Pod web: denied\u001b[2J")));
@@ -133,7 +139,8 @@ fn a_failed_preview_never_reads_as_a_plan_with_no_changes() {
 #[test]
 fn a_document_is_the_same_whichever_error_came_first() {
     let document = |messages: [&str; 2]| {
-        let error = |text: &str| Event::Diagnostic { urn: None, severity: Severity::Error, message: text.into() };
+        let error =
+            |text: &str| Event::Diagnostic { urn: None, severity: Severity::Error, message: text.into(), source: None };
         render(Format::Markdown, messages.map(error).into(), |outcome| outcome.verdict = Verdict::ResourceFailed).0
     };
     assert_eq!(document(["denied", "invalid"]), document(["invalid", "denied"]));

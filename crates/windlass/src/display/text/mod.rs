@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use windlass_engine::{Event, Outcome, Severity};
+use windlass_engine::{Event, Outcome, Severity, SourcePosition};
 use windlass_model::{Op, Reason, Resource, Step, Urn};
 
 use super::drift::{self, Finding};
@@ -65,7 +65,9 @@ impl Renderer for Text {
             Event::StepFailed { step, was_stopped } => self.step_failed(&step, was_stopped, now, out),
             Event::Drift { .. } if self.options.follows_preview => {}
             Event::Drift { urn, drift, adopted } => self.drift.push(Finding { urn, drift, adopted }),
-            Event::Diagnostic { urn, severity, message } => self.diagnostic(urn.as_ref(), severity, message, out),
+            Event::Diagnostic { urn, severity, message, source } => {
+                self.diagnostic(urn.as_ref(), severity, message, source, out)
+            }
             // Tools colour their output, which is better dropped than spelt out.
             Event::ProgramOutput { line, .. } => *out.stderr() += &printable_lines(&unstyled(&line)),
         }
@@ -174,10 +176,17 @@ impl Text {
         }
     }
 
-    fn diagnostic(&mut self, urn: Option<&Urn>, severity: Severity, text: String, out: &mut Output) {
+    fn diagnostic(
+        &mut self,
+        urn: Option<&Urn>,
+        severity: Severity,
+        text: String,
+        source: Option<SourcePosition>,
+        out: &mut Output,
+    ) {
         let subject = urn.and_then(|urn| label::subject(urn, &text));
         *out.stderr() += &match severity {
-            Severity::Error => return self.errors.add(urn, text),
+            Severity::Error => return self.errors.add(urn, text, source),
             Severity::Debug if !self.options.debug => return,
             Severity::Debug => message(FAINT, "debug", subject.as_deref(), &text),
             Severity::Info if urn.is_none() => printable_lines(&text),

@@ -38,7 +38,7 @@ fn mixed_steps() -> Vec<Step> {
 }
 
 fn error(urn: Option<Urn>, message: &str) -> Event {
-    Event::Diagnostic { urn, severity: Severity::Error, message: message.into() }
+    Event::Diagnostic { urn, severity: Severity::Error, message: message.into(), source: None }
 }
 
 fn problem(urn: &Urn, message: &str) -> Event {
@@ -177,8 +177,8 @@ fn errors_come_last_and_a_shared_one_is_told_once() {
         error(Some(urn("Job", "a")), "connection refused"),
         Event::StepFailed { step: web, was_stopped: false },
         Event::StepFailed { step: api, was_stopped: true },
-        Event::Diagnostic { urn: None, severity: Severity::Debug, message: "hidden".into() },
-        Event::Diagnostic { urn: None, severity: Severity::Warning, message: "careful".into() },
+        Event::Diagnostic { urn: None, severity: Severity::Debug, message: "hidden".into(), source: None },
+        Event::Diagnostic { urn: None, severity: Severity::Warning, message: "careful".into(), source: None },
     ];
     let outcome = Outcome { verdict: Verdict::ResourceFailed, outputs: json!({"a": 1}).into(), ..outcome(&events) };
     let out = run(Text::new(options(Kind::Update), false), events, Some(&outcome));
@@ -347,7 +347,7 @@ fn no_name_value_or_message_can_command_the_terminal() {
         Event::StepStarted(step(Op::Create, odd.clone()).into()),
         problem(&odd, ODD),
         error(Some(odd.clone()), ODD),
-        Event::Diagnostic { urn: None, severity: Severity::Info, message: ODD.into() },
+        Event::Diagnostic { urn: None, severity: Severity::Info, message: ODD.into(), source: None },
         Event::ProgramOutput { stream: Stderr, line: ODD.into() },
         Event::Drift { urn: odd, drift: Drift::Fields(vec![field]), adopted: false },
     ]);
