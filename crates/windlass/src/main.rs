@@ -14,6 +14,7 @@ mod interrupt;
 mod location;
 mod passphrase;
 mod providers;
+mod read_ahead;
 mod runner;
 mod stack_config;
 mod stack_references;

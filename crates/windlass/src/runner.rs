@@ -20,6 +20,7 @@ use crate::display::{self, ColorChoice, Display, Format, Kind};
 use crate::error::Error;
 use crate::interrupt;
 use crate::providers::Providers;
+use crate::read_ahead::ReadAhead;
 use crate::stack_config::Saving;
 use crate::stack_references::OtherStacks;
 use crate::stdio::{self, Console};
@@ -134,19 +135,11 @@ impl<'a> Runner<'a> {
 
     /// The outcome of the last stage, if all of them succeeded.
     pub async fn run(&self, operation: Operation, stages: Stages) -> Result<Outcome, Error> {
-        let State { backend, keyring, salt, made_on_first_use } = &self.state;
-        if let Some(workspace) = self.workspace {
-            migrate::check_origin(workspace, &self.stack, stages != Stages::PreviewOnly)?;
-        }
         if stages == Stages::PreviewOnly {
-            let snapshot = match backend.read(&self.stack, keyring) {
-                Err(StateError::NotFound(_)) if *made_on_first_use => {
-                    Snapshot::new(Uuid::new_v4().simple().to_string())
-                }
-                snapshot => snapshot?,
-            };
-            return self.stage(&operation, snapshot, None, self.event_log().await?, stages).await;
+            return self.preview(operation, None).await;
         }
+        let State { backend, keyring, salt, made_on_first_use } = &self.state;
+        self.check_origin(true)?;
         if *made_on_first_use {
             match backend.create(&self.stack) {
                 // Whoever holds the lock has made the stack, or is making it.
@@ -173,6 +166,25 @@ impl<'a> Runner<'a> {
         let log = self.event_log().await?;
         store.begin(history_kind(&operation), self.args.message.as_deref().unwrap_or_default(), &self.config).await?;
         self.stage(&operation, snapshot, Some(&mut store), log, stages).await
+    }
+
+    /// A run of [`Stages::PreviewOnly`].
+    pub async fn preview(&self, operation: Operation, read_ahead: Option<ReadAhead>) -> Result<Outcome, Error> {
+        let State { backend, keyring, made_on_first_use, .. } = &self.state;
+        self.check_origin(false)?;
+        let read = match read_ahead {
+            Some(read_ahead) => read_ahead.finish().await,
+            None => None,
+        };
+        let snapshot = match read.unwrap_or_else(|| backend.read(&self.stack, keyring)) {
+            Err(StateError::NotFound(_)) if *made_on_first_use => Snapshot::new(Uuid::new_v4().simple().to_string()),
+            snapshot => snapshot?,
+        };
+        self.stage(&operation, snapshot, None, self.event_log().await?, Stages::PreviewOnly).await
+    }
+
+    fn check_origin(&self, will_write: bool) -> Result<(), Error> {
+        self.workspace.map_or(Ok(()), |workspace| migrate::check_origin(workspace, &self.stack, will_write))
     }
 
     /// As in Pulumi, each stage starts the log afresh.

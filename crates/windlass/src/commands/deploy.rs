@@ -18,6 +18,7 @@ use super::rehearse;
 use crate::args::{Approval, RunArgs, Target};
 use crate::display::Format;
 use crate::error::Error;
+use crate::read_ahead::ReadAhead;
 use crate::runner::{Runner, Stages};
 use crate::stdio::Console;
 use crate::workspace::{Workspace, program_spec, yaml_program};
@@ -186,6 +187,9 @@ pub async fn up(args: UpArgs, console: &Console) -> Result<(), Error> {
 async fn update(args: &PreviewArgs, stages: Stages, format: Format, console: &Console) -> Result<(), Error> {
     let workspace = Workspace::new(&args.run.target)?;
     let stack = if workspace.is_app() { workspace.stack()? } else { workspace.existing_stack()? };
+    // An update must hold the lock before it reads.
+    let read_ahead =
+        (stages == Stages::PreviewOnly && workspace.is_app()).then(|| ReadAhead::start(&workspace, &stack));
     let mut source = Source::for_run(&workspace, &stack, &args.run)?;
     source.pin_namespace(&workspace.backend()?, &stack)?;
     let mut runner = Runner::new(&workspace, stack, &args.run, console)?;
@@ -194,7 +198,11 @@ async fn update(args: &PreviewArgs, stages: Stages, format: Format, console: &Co
     runner.expect_no_changes = args.expect_no_changes;
     runner.format = format;
     runner.has_secrets = source.has_secrets();
-    runner.run(Operation::Update(source.into_program(None)), stages).await.map(drop)
+    let operation = Operation::Update(source.into_program(None));
+    match read_ahead.transpose()? {
+        None => runner.run(operation, stages).await.map(drop),
+        read_ahead => runner.preview(operation, read_ahead).await.map(drop),
+    }
 }
 
 /// What `--run-program` runs. Manifests have neither hooks nor provider settings, so an app needs nothing run.

@@ -80,3 +80,20 @@ fn ci_gets_plain_lines_even_on_a_terminal() {
     let received = terminal.received();
     assert!(received.contains(" + created   ConfigMap dials") && !received.contains('\x1b'), "{received:?}");
 }
+
+#[test]
+fn a_preview_asks_for_the_passphrase_only_once_its_manifests_are_read() {
+    let mut app = App::new(&Cluster::shared());
+    app.write(&[json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": {"a": "b"}})]);
+    app.workspace.set_env("PULUMI_CONFIG_PASSPHRASE", "open sesame");
+    app.run("up --skip-preview").success();
+    app.workspace.remove_env("PULUMI_CONFIG_PASSPHRASE");
+    let mut terminal = Terminal::start(&app.workspace, app.arguments("preview --expect-no-changes"));
+    terminal.wait_for(&["Enter the passphrase"]);
+    terminal.press("open sesame\n");
+    assert_eq!(terminal.exit_code(), Some(0));
+
+    app.workspace.write_file("app.json", "{");
+    let mut terminal = Terminal::start(&app.workspace, app.arguments("preview"));
+    assert!(terminal.exit_code() != Some(0) && !terminal.received().contains("passphrase"));
+}
