@@ -1,11 +1,12 @@
 //! The configured provider, as one call sees it.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
-use windlass_kube::{Cluster, Waiter};
+use windlass_kube::{Cluster, Waiter, with_warnings};
 use windlass_model::Redactor;
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -26,7 +27,7 @@ pub struct Provider {
     pub ignore_labels: Vec<Regex>,
     pub consent: Consent,
     pub secrets: Redactor,
-    /// The cluster's warnings belong to no one call, and go out with the next answer.
+    /// Warnings that belong to no one call, as of retries, go out with the next answer.
     pub notices: Arc<Notices>,
     stopping: CancellationToken,
     said_validation_is_skipped: AtomicBool,
@@ -52,6 +53,10 @@ pub struct Notices(Mutex<Vec<Diagnostic>>);
 pub struct Context {
     pub provider: Arc<Provider>,
     notices: Notices,
+}
+
+pub fn cluster_warning(text: &str) -> Diagnostic {
+    Diagnostic::warning("Warning from Kubernetes", text)
 }
 
 impl Provider {
@@ -103,6 +108,13 @@ impl Context {
     /// Adds a diagnostic to the answer to this call.
     pub fn warn(&self, warning: Diagnostic) {
         self.notices.add(warning);
+    }
+
+    /// Adds what the cluster says of the requests of `work` to the answer to this call, and so to the right resource.
+    pub async fn hearing_warnings<T>(&self, work: impl Future<Output = T>) -> T {
+        let (outcome, texts) = with_warnings(work).await;
+        BTreeSet::from_iter(texts).into_iter().for_each(|text| self.warn(cluster_warning(&text)));
+        outcome
     }
 
     /// Says, once for the whole run, that the cluster could not check the plan.

@@ -8,7 +8,7 @@ use regex::Regex;
 use windlass_kube::{Access, Cluster, ConnectionSettings, Error, Waiter};
 
 use self::kubeconfig::{Settings, VARIABLES};
-use crate::context::{Connection, Provider, Session};
+use crate::context::{Connection, Provider, Session, cluster_warning};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::pattern;
 use crate::schema::{Attribute, Block, NestedBlock, Schema};
@@ -69,7 +69,7 @@ async fn connect(block: &Value, provider: &Provider) -> Result<Cluster, Error> {
     let notices = provider.notices.clone();
     let cluster = Cluster::connect(ConnectionSettings {
         kubeconfig: Some(kubeconfig.to_string()),
-        on_warning: Some(Arc::new(move |text| notices.add(Diagnostic::warning("Warning from Kubernetes", text)))),
+        on_warning: Some(Arc::new(move |text| notices.add(cluster_warning(text)))),
         access: Access::PlanAndWrite,
         ..ConnectionSettings::default()
     })

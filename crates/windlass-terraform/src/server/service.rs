@@ -157,22 +157,23 @@ impl proto::provider_server::Provider for Service {
 
     async fn read_resource(&self, request: Request<proto::ReadRequest>) -> Answer<proto::ReadReply> {
         let (cx, request) = (self.context(), request.into_inner());
-        let outcome =
-            cx.until_stopped(async { self.registry.resource(&request.type_name)?.read(&cx, request).await }).await;
+        let read = async { self.registry.resource(&request.type_name)?.read(&cx, request).await };
+        let outcome = cx.hearing_warnings(cx.until_stopped(read)).await;
         answer(cx, outcome)
     }
 
     async fn plan_resource_change(&self, request: Request<proto::ChangeRequest>) -> Answer<proto::PlanReply> {
         let (cx, request) = (self.context(), request.into_inner());
-        let outcome =
-            cx.until_stopped(async { self.registry.resource(&request.type_name)?.plan(&cx, request).await }).await;
+        let plan = async { self.registry.resource(&request.type_name)?.plan(&cx, request).await };
+        let outcome = cx.hearing_warnings(cx.until_stopped(plan)).await;
         answer(cx, outcome)
     }
 
     /// A stop ends only its waits, so that what was written reaches the state.
     async fn apply_resource_change(&self, request: Request<proto::ChangeRequest>) -> Answer<proto::ApplyReply> {
         let (cx, request) = (self.context(), request.into_inner());
-        let outcome = async { self.registry.resource(&request.type_name)?.apply(&cx, request).await }.await;
+        let apply = async { self.registry.resource(&request.type_name)?.apply(&cx, request).await };
+        let outcome = cx.hearing_warnings(apply).await;
         answer(cx, outcome)
     }
 
@@ -191,7 +192,7 @@ impl proto::provider_server::Provider for Service {
             source.schema().block.fill(&mut state);
             Ok(proto::StateReply { state: encode(&state, source.ty())?, ..Default::default() })
         };
-        let outcome = cx.until_stopped(read).await;
+        let outcome = cx.hearing_warnings(cx.until_stopped(read)).await;
         answer(cx, outcome)
     }
 

@@ -59,7 +59,9 @@ impl DataSource for TypedDataSource {
         let address = kind.served(cx, kind.address(metadata["namespace"].as_text(), name)).await?;
         let limit = lifecycle::timeout(&config["timeouts"]["read"], minutes(10))?;
         let ingress_ports = match kind.name == "Service" && kind::awaits(&config, neg::STATUS) {
-            true => neg::ingress_ports(&cx.session()?.cluster, &address).await,
+            true => {
+                neg::ingress_ports(&cx.session()?.cluster, address.namespace.as_deref(), name).await.unwrap_or_default()
+            }
             false => Vec::new(),
         };
         let criteria = waits::annotations(&config, &Json::Null, ingress_ports);

@@ -63,6 +63,15 @@ pub enum Wait {
     DefaultAccount(&'static str),
 }
 
+impl Wait {
+    pub fn switch(self) -> Option<&'static str> {
+        match self {
+            Self::Never | Self::Always => None,
+            Self::OnCreate(switch) | Self::OnWrite(switch) | Self::DefaultAccount(switch) => Some(switch),
+        }
+    }
+}
+
 /// `live` and `prior` are null for a create.
 pub struct Write<'a> {
     pub live: &'a Json,

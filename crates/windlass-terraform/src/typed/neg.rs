@@ -4,12 +4,13 @@ use serde_json::{Map, Value as Json};
 use windlass_kube::{Cluster, ListOptions};
 
 use super::kind::WAIT_FOR_ANNOTATIONS;
-use crate::resource::Address;
 use crate::value::Value;
 
 pub const ATTRIBUTE: &str = "network_endpoint_groups";
 pub const STATUS: &str = "cloud.google.com/neg-status";
 const REQUEST: &str = "cloud.google.com/neg";
+/// What [`former`] adds to a request.
+const RELEASED: &str = "released_ports";
 
 fn parse(annotation: Option<&str>) -> Json {
     annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
@@ -24,12 +25,22 @@ fn chosen<'a>(request: &'a Json, port: &str) -> Option<&'a str> {
     request["exposed_ports"][port]["name"].as_str().filter(|name| !name.is_empty())
 }
 
+/// The entry of `spec.ports` for a key of the annotations.
+fn port_named<'a>(service: &'a Json, key: &str) -> Option<&'a Json> {
+    service["spec"]["ports"].as_array()?.iter().find(|it| it["port"].as_u64() == key.parse().ok())
+}
+
+fn is_used(port: &Json, used: &[Json]) -> bool {
+    used.iter().any(|it| it["number"] == port["port"] || (it["name"].is_string() && it["name"] == port["name"]))
+}
+
 /// The groups by port, without those that answer an earlier request.
 fn groups(service: &Json) -> Map<String, Json> {
     let request = annotation(service, REQUEST);
     let mut groups = annotation(service, STATUS)["network_endpoint_groups"].as_object().cloned().unwrap_or_default();
     groups.retain(|port, name| {
-        let is_wanted = request["ingress"] == true || request["exposed_ports"].get(port).is_some();
+        let is_wanted = (request["ingress"] == true && port_named(service, port).is_some())
+            || request["exposed_ports"].get(port).is_some();
         is_wanted
             && name.as_str().is_some_and(|name| !name.is_empty() && chosen(&request, port).is_none_or(|it| it == name))
     });
@@ -41,24 +52,50 @@ pub fn show(service: &mut Json, _known: &Value) {
 }
 
 /// The names stay known through an update that cannot change them, so that it leaves the load balancer's plan alone.
-pub fn plan(planned: &mut Value, prior: &Value, _config: &Value) {
+pub fn plan(planned: &mut Value, prior: &Value, config: &Value) {
+    let request = |state: &Value| state["metadata"][0]["annotations"][REQUEST].clone();
     let inputs = |state: &Value| {
         let ports: Vec<_> = state["spec"][0]["port"].items().iter().map(|port| port["port"].clone()).collect();
-        (state["metadata"][0]["annotations"][REQUEST].clone(), state[WAIT_FOR_ANNOTATIONS].clone(), ports)
+        (state[WAIT_FOR_ANNOTATIONS].clone(), ports)
     };
-    if inputs(planned) != inputs(prior) || prior[ATTRIBUTE].is_null() {
+    // Another key that is unknown can make all of the planned map so.
+    let requested = Some(request(config)).filter(|it| !it.is_null()).unwrap_or_else(|| request(planned));
+    if requested != request(prior) || inputs(planned) != inputs(prior) || prior[ATTRIBUTE].is_null() {
         planned.set(ATTRIBUTE, Value::Unknown);
     }
 }
 
-/// The request that `state` made.
-pub fn request(state: &Value) -> Json {
-    parse(state["metadata"][0]["annotations"][REQUEST].as_str())
+/// The request that `prior` made. While the Service takes Ingresses, only they tell whether a port that is no longer
+/// exposed will lose its group, so the ports that will are noted in it.
+pub async fn former(cluster: &Cluster, prior: &Value, service: &Json) -> Json {
+    let (mut former, request) =
+        (parse(prior["metadata"][0]["annotations"][REQUEST].as_str()), annotation(service, REQUEST));
+    let exposed = former["exposed_ports"].as_object().into_iter().flat_map(Map::keys);
+    let mut released: Vec<_> = exposed.filter(|port| request["exposed_ports"].get(port).is_none()).cloned().collect();
+    if request["ingress"] == true && !released.is_empty() {
+        let [namespace, name] = ["namespace", "name"].map(|key| service["metadata"][key].as_str());
+        if let Some(used) = ingress_ports(cluster, namespace, name.unwrap_or_default()).await {
+            released.retain(|key| port_named(service, key).is_none_or(|port| !is_used(port, &used)));
+            former[RELEASED] = released.into();
+        }
+    }
+    former
+}
+
+/// Why no controller will ever answer.
+pub fn malformed(service: &Json) -> Option<String> {
+    let error = serde_json::from_str::<Json>(service["metadata"]["annotations"][REQUEST].as_str()?).err()?;
+    Some(format!("{REQUEST} is not JSON: {error}"))
 }
 
 /// Why the status does not answer the Service's request yet, which has taken the place of `former`.
 pub fn unanswered(service: &Json, former: &Json) -> Option<String> {
     let (request, groups) = (annotation(service, REQUEST), groups(service));
+    let mut released = former[RELEASED].as_array().into_iter().flatten().filter_map(Json::as_str);
+    if let Some(port) = released.find(|port| groups.contains_key(*port) && request["exposed_ports"].get(port).is_none())
+    {
+        return Some(format!("{STATUS} still has a group for port {port}, which is no longer exposed"));
+    }
     let is_answered = |port: &str| {
         let given_up = chosen(former, port).filter(|_| chosen(&request, port).is_none());
         groups.get(port).is_some_and(|name| name.as_str() != given_up)
@@ -71,11 +108,11 @@ pub fn unanswered(service: &Json, former: &Json) -> Option<String> {
     }
 }
 
-/// The ports, by name or number, at which Google's Ingresses use the Service. None if we may not list them.
-pub async fn ingress_ports(cluster: &Cluster, service: &Address) -> Vec<Json> {
-    let Ok(kind) = cluster.resolve("networking.k8s.io/v1", "Ingress").await else { return Vec::new() };
-    let listed = cluster.list(&kind, service.namespace.as_deref(), &ListOptions::default()).await;
-    listed.iter().flat_map(|page| &page.items).flat_map(|ingress| ports_used_by(ingress, &service.name)).collect()
+/// The ports, by name or number, at which Google's Ingresses use a Service. `None` if we may not list them.
+pub async fn ingress_ports(cluster: &Cluster, namespace: Option<&str>, service: &str) -> Option<Vec<Json>> {
+    let kind = cluster.resolve("networking.k8s.io/v1", "Ingress").await.ok()?;
+    let listed = cluster.list(&kind, namespace, &ListOptions::default()).await.ok()?;
+    Some(listed.items.iter().flat_map(|ingress| ports_used_by(ingress, service)).collect())
 }
 
 fn ports_used_by(ingress: &Json, service: &str) -> Vec<Json> {
@@ -90,11 +127,12 @@ fn ports_used_by(ingress: &Json, service: &str) -> Vec<Json> {
 
 /// Why the status does not cover those ports yet.
 pub fn uncovered(service: &Json, used: &[Json]) -> Option<String> {
-    let is_used = |port: &&Json| {
-        used.iter().any(|it| it["number"] == port["port"] || (it["name"].is_string() && it["name"] == port["name"]))
-    };
     let (groups, ports) = (groups(service), service["spec"]["ports"].as_array()?);
-    let missing = ports.iter().filter(is_used).map(|it| it["port"].to_string()).find(|it| !groups.contains_key(it))?;
+    let missing = ports
+        .iter()
+        .filter(|port| is_used(port, used))
+        .map(|it| it["port"].to_string())
+        .find(|it| !groups.contains_key(it))?;
     (annotation(service, REQUEST)["ingress"] == true)
         .then(|| format!("{STATUS} has no group yet for port {missing}, which an Ingress uses"))
 }
@@ -107,7 +145,8 @@ mod tests {
 
     fn service(request: &Json, groups: Json) -> Json {
         let status = json!({"network_endpoint_groups": groups, "zones": ["a"]});
-        json!({"metadata": {"annotations": {REQUEST: request.to_string(), STATUS: status.to_string()}}})
+        let annotations = json!({REQUEST: request.to_string(), STATUS: status.to_string()});
+        json!({"metadata": {"annotations": annotations}, "spec": {"ports": [{"port": 80}, {"port": 81}]}})
     }
 
     #[test]
@@ -133,6 +172,7 @@ mod tests {
         let status = json!({"80": "a", "81": "b"});
         assert_eq!(json!(groups(&service(&json!({"exposed_ports": {"80": {}}}), status.clone()))), json!({"80": "a"}));
         assert_eq!(json!(groups(&service(&json!({"ingress": true}), status.clone()))), status);
+        assert!(groups(&service(&json!({"ingress": true}), json!({"82": "of a port that is gone"}))).is_empty());
     }
 
     #[test]
@@ -145,6 +185,26 @@ mod tests {
         assert_eq!(uncovered(&service, &ports_used_by(&ingress, "other")), None);
         ingress["spec"]["ingressClassName"] = "nginx".into();
         assert_eq!(uncovered(&service, &ports_used_by(&ingress, "shop")), None);
+    }
+
+    #[test]
+    fn a_request_that_is_no_json_is_named() {
+        assert!(malformed(&json!({"metadata": {"annotations": {REQUEST: "{ingress: true}"}}})).is_some());
+        assert_eq!(malformed(&service(&json!({"ingress": true}), json!({}))), None);
+    }
+
+    #[test]
+    fn the_names_stay_known_beside_an_annotation_that_is_not() {
+        let state = |annotations: Value| {
+            let metadata = Value::List(vec![Value::object([("annotations", annotations)])]);
+            Value::object([("metadata", metadata), (ATTRIBUTE, Value::object([("80", "a".into())]))])
+        };
+        let prior = state(Value::object([(REQUEST, "{}".into())]));
+        for (request, is_known) in [("{}".into(), true), (Value::Unknown, false)] {
+            let mut planned = state(Value::Unknown);
+            plan(&mut planned, &prior, &state(Value::object([(REQUEST, request), ("note", Value::Unknown)])));
+            assert_eq!(planned[ATTRIBUTE].is_wholly_known(), is_known);
+        }
     }
 
     #[test]

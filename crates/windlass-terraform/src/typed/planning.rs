@@ -20,7 +20,12 @@ pub fn plan(kind: &Kind, change: &Change) -> (Value, Vec<Path>) {
     planned.set("id", prior["id"].clone());
     sharing::keep_foreign(&mut planned, prior, private);
     (kind.planned)(&mut planned, prior, config);
-    if !private.unready && same_block(&kind.fields, prior, &planned) && timeouts(prior).eq(timeouts(&planned)) {
+    // An object does not tell how it was waited for.
+    let mut compared = planned.clone();
+    if let Some(switch) = kind.wait.switch().filter(|_| private.imported) {
+        compared.set(switch, prior[switch].clone());
+    }
+    if !private.unready && same_block(&kind.fields, prior, &compared) && timeouts(prior).eq(timeouts(&planned)) {
         return (prior.clone(), Vec::new());
     }
     // A wait that failed is tried again, and whatever it may bring is unknown. That also makes the plan an update.

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use tokio::time::Instant;
 use windlass_kube::{Criteria, Readiness, WaitFor};
 
-use super::kind::{Kind, WAIT_FOR_ANNOTATIONS, Wait};
+use super::kind::{Kind, WAIT_FOR_ANNOTATIONS, Wait, awaits};
 use super::neg;
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
@@ -32,7 +32,10 @@ pub async fn settle(
         Duration::from_secs(limit.as_secs().saturating_sub(started.elapsed().as_secs()))
             .max(limit.min(Duration::from_secs(1)))
     };
-    let former = private.notes.remove(FORMER_REQUEST).unwrap_or_else(|| neg::request(prior));
+    let former = match (private.notes.remove(FORMER_REQUEST), cx.session()) {
+        (None, Ok(session)) if awaits(planned, neg::STATUS) => neg::former(&session.cluster, prior, &live.object).await,
+        (noted, _) => noted.unwrap_or_default(),
+    };
     let is_first = prior.is_null() || std::mem::take(&mut private.unready);
     for criteria in criteria(kind, planned, is_first, &former) {
         let target = live.target.clone();
@@ -97,6 +100,9 @@ pub fn annotations(state: &Value, former_request: &Json, ingress_ports: Vec<Json
     }
     let former_request = former_request.clone();
     Some(when(move |object| {
+        if let Some(cause) = neg::malformed(object).filter(|_| keys.iter().any(|key| key == neg::STATUS)) {
+            return Readiness::Failed(cause);
+        }
         let unmet = keys.iter().find_map(|key| match object["metadata"]["annotations"].get(key) {
             None => Some(format!("it has no annotation {key} yet")),
             Some(_) if key == neg::STATUS && object["kind"] == "Service" => {

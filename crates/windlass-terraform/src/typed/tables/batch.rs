@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::common::{label_selector, metadata, metadata_fields, namespace, namespaced_metadata, template_metadata};
 use super::pod::pod_spec;
 use crate::typed::field::*;
-use crate::typed::kind::{Kind, Retired, minutes};
+use crate::typed::kind::{Kind, Retired, Write, minutes};
 use crate::value::Value;
 
 const GENERATED_LABELS: [&str; 4] =
@@ -20,6 +20,7 @@ pub fn job() -> Kind {
         update_timeout: minutes(1),
         delete_timeout: minutes(1),
         shown: hide_generated_labels,
+        sent: keep_selector,
         ..Kind::new("batch/v1", "Job", vec![metadata(own), block("spec", job_spec()).required()])
     }
     .awaited(flag("wait_for_completion").default(true))
@@ -81,6 +82,13 @@ fn failure_rule() -> Vec<Field> {
 
 fn has_manual_selector(spec: &Value) -> bool {
     spec["manual_selector"].as_bool() == Some(true)
+}
+
+/// It cannot change, and the state of one that was generated lacks its labels.
+fn keep_selector(body: &mut Json, write: &Write<'_>) {
+    if let (Some(sent), Some(live)) = (body.pointer_mut("/spec/selector"), write.live.pointer("/spec/selector")) {
+        sent.clone_from(live);
+    }
 }
 
 fn hide_generated_labels(job: &mut Json, known: &Value) {

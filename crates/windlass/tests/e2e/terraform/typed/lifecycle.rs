@@ -1,4 +1,4 @@
-//! Failed rollouts, adoption and secrets.
+//! Failed rollouts, adoption, secrets and warnings.
 
 use serde_json::json;
 
@@ -116,4 +116,48 @@ fn write_only_values_outlast_other_changes_and_never_show() {
         assert!(!state.contains("canary") && !state.contains("Y2FuYXJ5"));
     }
     assert_eq!(namespace.get("Secret", "it")["data"], json!({"password": "Y2FuYXJ5LW9uZQ==", "blob": "Yg=="}));
+}
+
+#[test]
+fn a_job_takes_its_selector_over_and_the_clusters_warning_goes_to_its_own_resource() {
+    let namespace = Cluster::shared().namespace("selector");
+    let configuration = r#"
+        variable "manual" { default = false }
+        resource "kubernetes_job_v1" "seed" {
+          metadata {
+            name      = "seed"
+            namespace = "NAMESPACE"
+          }
+          spec {
+            manual_selector = var.manual
+            template {
+              metadata {}
+              spec {
+                container {
+                  name  = "main"
+                  image = "sim/done"
+                }
+              }
+            }
+          }
+        }
+        resource "kubernetes_service_v1" "gate" {
+          count = 3
+          metadata {
+            name      = "gate-${count.index}"
+            namespace = "NAMESPACE"
+          }
+          spec {
+            external_name = "ignored.test"
+            port { port = 80 }
+          }
+        }
+    "#;
+    let mut project = project_in(Tool::Terraform, &namespace, configuration);
+    let events = project.tool(&["apply", "-auto-approve", "-json"]).success();
+    assert_eq!(events.stdout.matches("externalName is ignored").count(), 3, "{events}");
+    set(&mut project, "manual", true);
+    project.apply().success().says("0 added, 1 changed, 0 destroyed");
+    assert_eq!(namespace.get("Job", "seed")["spec"]["manualSelector"], true);
+    project.plans_nothing();
 }

@@ -63,6 +63,19 @@ fn an_update_waits_until_the_status_covers_every_exposed_port() {
 }
 
 #[test]
+fn a_port_that_is_no_longer_exposed_loses_its_name_though_the_service_takes_ingresses() {
+    let namespace = Cluster::shared().namespace("neg");
+    let configuration = EXAMPLE.replace("{ exposed_ports", "{ ingress = true, exposed_ports");
+    let configuration = configuration.replace("for_each = var.ports", "for_each = [80, 443]");
+    let mut project = example(Tool::Terraform, &namespace, &configuration);
+    for (ports, count) in [("[80, 443]", 2), ("[80]", 1)] {
+        set(&mut project, "ports", ports);
+        project.apply().success();
+        assert_eq!(project.output("groups").as_object().unwrap().len(), count);
+    }
+}
+
+#[test]
 fn a_data_source_waits_for_the_group_that_an_ingress_brings() {
     let namespace = Cluster::shared().namespace("neg");
     let configuration = r#"

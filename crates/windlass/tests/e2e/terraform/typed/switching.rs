@@ -176,8 +176,8 @@ fn every_unsuffixed_type_takes_over_upstreams_state_moves_and_imports() {
     project.write_file("changes.tf", imports.collect::<String>());
     let before = deployed.objects();
     std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
-    // The object does not tell of waits, timeouts, or which keys of a Secret are binary or write-only.
-    let expected = format!("{} imported, 0 added, 5 changed, 0 destroyed", instances.len());
+    // The object does not tell of timeouts, or which keys of a Secret are binary or write-only.
+    let expected = format!("{} imported, 0 added, 3 changed, 0 destroyed", instances.len());
     project.apply().success().says(&expected);
     assert_eq!(deployed.objects()["kubernetes_secret.it"]["data"], before["kubernetes_secret.it"]["data"]);
     assert!(cluster.writes_since(mark).is_empty());
