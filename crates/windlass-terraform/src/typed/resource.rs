@@ -135,11 +135,12 @@ impl Resource for TypedResource {
     async fn plan(&self, cx: &Context, change: Change) -> Result<Plan> {
         let (state, requires_replace) = planning::plan(&self.kind, &change);
         let change = Change { proposed: state, ..change };
-        if !requires_replace.is_empty() {
-            self.plan_delete(cx, &Instance { state: change.prior, private: change.private.clone() }).await?;
-        } else if !change.prior.is_null() {
-            sharing::warn_of_additions(cx, &self.kind, &self.kind.address_in(&change.prior)?, &change);
-            if change.proposed != change.prior {
+        if !change.prior.is_null() {
+            let (address, is_replaced) = (self.kind.address_in(&change.prior)?, !requires_replace.is_empty());
+            sharing::warn_of_additions(cx, &self.kind, &address, &change, is_replaced);
+            if is_replaced {
+                self.plan_delete(cx, &Instance { state: change.prior, private: change.private.clone() }).await?;
+            } else if change.proposed != change.prior {
                 (self.kind.caveat)(&change.prior, &change.proposed).into_iter().for_each(|caveat| cx.warn(caveat));
                 write::review_update(cx, &self.kind, &change).await?;
             }

@@ -136,7 +136,7 @@ fn bodies(
 ) -> Result<([Json; 2], Vec<Addition>)> {
     let Change { config, private, .. } = change;
     let [prior, planned] = [&change.prior, planned].map(|state| sharing::without_foreign(state, config, private));
-    let added = sharing::unplanned(kind, live, [&prior, &planned], change);
+    let added = sharing::unplanned(cx, kind, live, [&prior, &planned], change);
     let live = &mut live.clone();
     added.iter().for_each(|addition| addition.path.remove(live));
     let shown = sharing::shown(cx, kind, live, &prior, &mut private.clone());

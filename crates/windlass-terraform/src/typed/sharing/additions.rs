@@ -46,9 +46,12 @@ pub fn read(kind: &Kind, live: &Json, known: &Value, private: &Private) -> Vec<A
 }
 
 /// What an update must leave alone: the plan showed none of it.
-pub fn unplanned(kind: &Kind, live: &Json, states: [&Value; 2], change: &Change) -> Vec<Addition> {
+pub fn unplanned(cx: &Context, kind: &Kind, live: &Json, states: [&Value; 2], change: &Change) -> Vec<Addition> {
     let declared: Option<Vec<_>> = states.iter().map(|state| declared(kind, state, &change.config)).collect();
-    declared.map(|declared| beside(kind, live, &declared, &change.private)).unwrap_or_default()
+    let mut added = declared.map(|declared| beside(kind, live, &declared, &change.private)).unwrap_or_default();
+    // No plan can show the keys of a write-only Secret, so its next revision is the only way to remove one.
+    added.retain(|it| !cx.provider.consent.overrule || it.path.collection_and_key().1.is_none());
+    added
 }
 
 pub fn note_declared(kind: &Kind, config: &Value, private: &mut Private) {
@@ -87,17 +90,20 @@ fn lines<'a>(added: impl IntoIterator<Item = &'a Addition>) -> String {
 }
 
 /// The plan itself does not show them.
-pub fn warn_of_additions(cx: &Context, kind: &Kind, address: &Address, change: &Change) {
+pub fn warn_of_additions(cx: &Context, kind: &Kind, address: &Address, change: &Change, is_replaced: bool) {
     let Some(Ok(added)) = change.private.notes.get(ADDED).map(Vec::<Addition>::deserialize) else { return };
     let configured = mapper::plan(&kind.fields, &change.config, &change.prior);
     let declared = declared(kind, &configured, &change.config).unwrap_or_default();
     let (staying, going): (Vec<_>, Vec<_>) = (added.iter().filter(|it| it.path.get(&declared).is_none()))
-        .partition(|it| it.path.enclosing_item().is_none_or(|item| item.get(&declared).is_some()));
-    let stay = format!("They stay, since the configuration does not declare them. To remove them, set {OVERRULE}.");
-    for (added, fate) in [(staying, &*stay), (going, "They go with what holds them, if that is removed or renamed.")] {
-        if !added.is_empty() {
-            cx.warn(Diagnostic::warning(format!("Fields were added to {address} by hand"), lines(added) + fate));
-        }
+        .partition(|it| !is_replaced && it.path.enclosing_item().is_none_or(|item| item.get(&declared).is_some()));
+    // Terraform shows only the first of the warnings that have one summary.
+    if !going.is_empty() {
+        let detail = lines(going) + "They go with what holds them, if that is removed, renamed or replaced.";
+        cx.warn(Diagnostic::warning(format!("{address} may lose fields that were added by hand"), detail));
+    }
+    if !staying.is_empty() {
+        let fate = format!("They stay, since the configuration does not declare them. To remove them, set {OVERRULE}.");
+        cx.warn(Diagnostic::warning(format!("Fields were added to {address} by hand"), lines(staying) + &fate));
     }
 }
 

@@ -6,9 +6,10 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
 use windlass_kube::FieldConflict;
-use windlass_kube::fields::{self, Overruled, Owner};
+use windlass_kube::fields::{self, FieldPath, Overruled, Owner};
 
 use super::OVERRULE;
+use super::keys::data_keys;
 use crate::context::Context;
 use crate::diagnostic::Diagnostic;
 use crate::lifecycle::{explain_conflicts, is_terraform};
@@ -102,7 +103,7 @@ impl<'a> Contest<'a> {
         let conflict =
             |it: &Overruled<'_>| FieldConflict { field: it.path.to_string(), manager: it.owner.manager.to_owned() };
         let conflicts: Vec<_> = self.conflicts.iter().map(conflict).collect();
-        let remedy = format!("{}\nTo overrule them, set {OVERRULE}.", self.how_to_leave());
+        let remedy = format!("{}To overrule them, set {OVERRULE}.", self.how_to_leave().unwrap_or_default());
         (!conflicts.is_empty()).then(|| explain_conflicts(&conflicts, &remedy))
     }
 
@@ -113,23 +114,29 @@ impl<'a> Contest<'a> {
         (!lines.is_empty()).then(|| Diagnostic::warning(summary, format!("They may write these again:{lines}")))
     }
 
-    fn how_to_leave(&self) -> String {
-        let (mut attributes, mut may_be_left_out) = (BTreeSet::new(), true);
-        for Overruled { path, .. } in &self.conflicts {
-            // Positions in the configuration, if it has the field.
-            let holder = [&self.bodies[1], &self.bodies[0]].into_iter().find(|body| path.get(body).is_some());
-            if let Some((attribute, field)) =
-                attribute_at(&self.kind.fields, &self.change.config, &path.locate(holder.unwrap_or(self.live)).0)
-            {
-                attributes.insert(attribute);
-                may_be_left_out &=
-                    field.presence == Presence::OptionalComputed && matches!(field.shape, Shape::Scalar(_));
-            }
+    /// `None` if there is no way, as for a write-only key.
+    fn how_to_leave(&self) -> Option<String> {
+        let found: Vec<_> = self.conflicts.iter().map(|it| self.attribute(&it.path)).collect::<Option<_>>()?;
+        let is_optional = found.iter().all(|(_, is_optional)| *is_optional);
+        let attributes: BTreeSet<_> = found.into_iter().map(|(attribute, _)| attribute).collect();
+        let (alternative, attributes) =
+            (if is_optional { "stop declaring it, or " } else { "" }, Vec::from_iter(attributes).join(", "));
+        Some(format!(
+            "To leave that to them, {alternative}add this to the resource:\n  lifecycle {{ ignore_changes = [{attributes}] }}\n"
+        ))
+    }
+
+    /// As `ignore_changes` spells it, and whether it is left to the cluster if the configuration lacks it.
+    fn attribute(&self, path: &FieldPath) -> Option<(String, bool)> {
+        let config = &self.change.config;
+        // A Secret has one map for what Terraform keeps in four.
+        if let ("data", Some(key)) = path.collection_and_key() {
+            let map = data_keys().find(|map| !config[map.name][key].is_null())?;
+            return Some((format!("{}[{}]", map.name, json!(key)), false));
         }
-        let attributes = Vec::from_iter(attributes).join(", ");
-        let alternative = if may_be_left_out { "stop declaring it, or " } else { "" };
-        format!(
-            "To leave that to them, {alternative}add this to the resource:\n  lifecycle {{ ignore_changes = [{attributes}] }}"
-        )
+        // Positions in the configuration, if it has the field.
+        let holder = self.bodies.iter().rev().find(|body| path.get(body).is_some()).unwrap_or(self.live);
+        let (attribute, field) = attribute_at(&self.kind.fields, config, &path.locate(holder).0)?;
+        Some((attribute, field.presence == Presence::OptionalComputed && matches!(field.shape, Shape::Scalar(_))))
     }
 }

@@ -70,8 +70,13 @@ fn has_write_only(state: &Value) -> bool {
 
 /// Values that have become write-only must leave the state.
 fn forget_text(planned: &mut Value, _prior: &Value, config: &Value) {
-    if has_write_only(planned) && config["data"].is_null() && planned["data"].entries().next().is_some() {
-        planned.set("data", Value::object([]));
+    let is_text = |key: &str| {
+        !config["data"][key].is_null()
+            || (!config["data"].is_null() && WRITE_ONLY.iter().all(|[_, hidden, _]| config[*hidden][key].is_null()))
+    };
+    if has_write_only(planned) && planned["data"].entries().any(|(key, _)| !is_text(key)) {
+        let text = planned["data"].entries().filter(|(key, _)| is_text(key));
+        planned.set("data", Value::object(text.map(|(key, value)| (key, value.clone()))));
     }
 }
 
@@ -107,7 +112,7 @@ fn as_text(encoded: &Json) -> Json {
 fn join(body: &mut Json, write: &Write<'_>) {
     let Some(body) = body.as_object_mut() else { return };
     let live = &write.live["data"];
-    let mut data = write_only_values(write);
+    let mut data = if is_revised(write) { Map::new() } else { stored_write_only(write) };
     for (key, text) in body.remove("data").iter().filter_map(Json::as_object).flatten() {
         // Bytes that are no text have lost something on their way into the state.
         let unchanged = live.get(key).filter(|encoded| as_text(encoded) == *text).cloned();
@@ -119,22 +124,25 @@ fn join(body: &mut Json, write: &Write<'_>) {
     if let Some(Json::Object(binary)) = body.remove("binaryData") {
         data.extend(binary);
     }
+    if is_revised(write) {
+        data.extend(configured_write_only(write));
+    }
     if !data.is_empty() {
         body.insert("data".to_owned(), data.into());
     }
 }
 
-/// The configured ones once a revision changes, and until then those that the Secret has.
-fn write_only_values(write: &Write<'_>) -> Map<String, Json> {
-    let Write { live, prior, planned, config } = write;
-    if !has_write_only(planned) {
-        return Map::new();
-    }
-    if WRITE_ONLY.iter().all(|[.., name]| revision(prior, name) == revision(planned, name)) {
-        let mut values = live["data"].as_object().cloned().unwrap_or_default();
-        values.retain(|key, _| WRITE_ONLY.iter().all(|[plain, ..]| prior[*plain][key.as_str()].is_null()));
-        return values;
-    }
+fn is_revised(Write { prior, planned, .. }: &Write<'_>) -> bool {
+    WRITE_ONLY.iter().any(|[.., name]| revision(prior, name) != revision(planned, name))
+}
+
+fn stored_write_only(Write { live, prior, planned, .. }: &Write<'_>) -> Map<String, Json> {
+    let mut values = live["data"].as_object().filter(|_| has_write_only(planned)).cloned().unwrap_or_default();
+    values.retain(|key, _| WRITE_ONLY.iter().all(|[plain, ..]| prior[*plain][key.as_str()].is_null()));
+    values
+}
+
+fn configured_write_only(Write { planned, config, .. }: &Write<'_>) -> Map<String, Json> {
     let mut values = Map::new();
     for [plain, hidden, _] in WRITE_ONLY.into_iter().filter(|[.., name]| revision(planned, name) > 0) {
         for (key, value) in config[hidden].entries() {

@@ -282,3 +282,33 @@ fn a_new_mount_joins_one_that_was_added_and_a_refusal_names_the_additions() {
     project.apply().success().says("FIRST").never_says("canary");
     assert_eq!(mounts(), [""; 0]);
 }
+
+#[test]
+fn a_key_that_was_added_can_become_write_only_and_a_replacement_names_what_it_loses() {
+    let namespace = Cluster::shared().namespace("hidden");
+    let configuration = r#"
+        variable "revision" { default = null }
+        variable "type" { default = "Opaque" }
+        resource "kubernetes_secret_v1" "keys" {
+          metadata {
+            name      = "keys"
+            namespace = "NAMESPACE"
+          }
+          type                    = var.type
+          data                    = { plain = "1" }
+          binary_data_wo          = var.revision == null ? null : { taken = base64encode("canary") }
+          binary_data_wo_revision = var.revision
+        }
+    "#;
+    let mut project = project_in(Tool::Terraform, &namespace, configuration);
+    project.apply().success();
+    namespace.patch_as("kubectl-edit", "Secret", "keys", json!({"stringData": {"taken": "2", "left": "3"}}));
+    set(&mut project, "revision", 1);
+    project.apply().success().says("data.left, by kubectl-edit").never_says("data.taken");
+    assert_eq!(namespace.get("Secret", "keys")["data"], json!({"plain": "MQ==", "taken": "Y2FuYXJ5", "left": "Mw=="}));
+    let state = project.read_file("terraform.tfstate");
+    assert!(!state.contains("canary") && !state.contains("Y2FuYXJ5"));
+    project.plans_nothing();
+    set(&mut project, "type", "shop.test/other");
+    project.plan().exits_with(2).says("may lose fields that were added by hand").says("data.left");
+}
