@@ -112,6 +112,12 @@ impl Cluster {
         Ok(self.send_for_object(request).await?.1)
     }
 
+    /// The object as [`Cluster::json_patch`] would leave it.
+    pub async fn try_json_patch(&self, object: &ObjectRef, patch: &Value, manager: &str) -> Result<Value> {
+        let request = Request::write(Method::PATCH, object, "application/json-patch+json", patch)?;
+        Ok(self.send_for_object(request.query("fieldManager", manager).dry_run(true)).await?.1)
+    }
+
     /// Deletes the object with this UID, and no other of its name.
     pub async fn delete(&self, object: &ObjectRef, uid: &str, propagation: Propagation) -> Result<Deletion> {
         if uid.is_empty() {

@@ -15,7 +15,9 @@ use windlass_kube::{Error, GroupKind, ObjectRef};
 pub use delete::{delete, review_delete};
 pub use home::{here, is_at_home};
 pub use wait::{find, is_ready, poll, wait};
-pub use write::{Rehearsal, Writer, create, explain_conflicts, is_upstream_manager, post, rehearse, update};
+pub use write::{
+    Rehearsal, Writer, create, explain_conflicts, is_upstream_manager, objection_to_patch, post, rehearse, update,
+};
 
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};

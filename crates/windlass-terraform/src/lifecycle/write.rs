@@ -161,6 +161,22 @@ pub async fn rehearse(
     }
 }
 
+/// A warning of why the cluster would refuse a JSON patch, if it would.
+pub async fn objection_to_patch(
+    cx: &Context,
+    address: &Address,
+    target: &ObjectRef,
+    patch: &Json,
+    writer: Writer<'_>,
+) -> Option<Diagnostic> {
+    let error = cx.session().ok()?.cluster.try_json_patch(target, patch, writer.manager).await.err()?;
+    excuse(cx, address, error).err().map(|refusal| would_refuse(address, refusal.detail))
+}
+
+fn would_refuse(address: &Address, cause: impl ToString) -> Diagnostic {
+    Diagnostic::warning(format!("The cluster would refuse {address} as things stand"), cause)
+}
+
 /// A plan runs before what the object needs is there, and perhaps with fewer rights.
 fn excuse(cx: &Context, address: &Address, error: Error) -> Result<()> {
     let is_custom = built_in_scope(&address.group_kind()).is_none();
@@ -182,7 +198,7 @@ fn excuse(cx: &Context, address: &Address, error: Error) -> Result<()> {
         {
             return Err(explain(address, error));
         }
-        _ => cx.warn(Diagnostic::warning(format!("The cluster would refuse {address} as things stand"), error)),
+        _ => cx.warn(would_refuse(address, error)),
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The plan of a typed resource. It needs no cluster.
+//! The planned state of a typed resource. It needs no cluster.
 
 use super::kind::{Kind, LIVE_ANNOTATIONS};
 use super::mapper::{self, same_block};

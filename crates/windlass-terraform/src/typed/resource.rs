@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::kind::{self, Kind, LIVE_ANNOTATIONS};
 use super::sharing::{self, Additions};
 use super::tables::Table;
-use super::{mapper, planning, waits, write};
+use super::{mapper, planning, review, waits, write};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lifecycle;
@@ -135,14 +135,16 @@ impl Resource for TypedResource {
     async fn plan(&self, cx: &Context, change: Change) -> Result<Plan> {
         let (state, requires_replace) = planning::plan(&self.kind, &change);
         let change = Change { proposed: state, ..change };
-        if !change.prior.is_null() {
+        if change.prior.is_null() {
+            review::create(cx, &self.kind, &change).await?;
+        } else {
             let (address, is_replaced) = (self.kind.address_in(&change.prior)?, !requires_replace.is_empty());
             sharing::warn_of_additions(cx, &self.kind, &address, &change, is_replaced);
             if is_replaced {
                 self.plan_delete(cx, &Instance { state: change.prior, private: change.private.clone() }).await?;
             } else if change.proposed != change.prior {
                 (self.kind.caveat)(&change.prior, &change.proposed).into_iter().for_each(|caveat| cx.warn(caveat));
-                write::review_update(cx, &self.kind, &change).await?;
+                review::update(cx, &self.kind, &change).await?;
             }
         }
         Ok(Plan { planned: Instance { state: change.proposed, private: change.private }, requires_replace })

@@ -1,10 +1,11 @@
 //! Creates and updates.
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 use windlass_kube::fields::{self, Addition};
 
 use super::kind::{Kind, Write};
 use super::mapper::{self, expand, flatten, rebase, repeats_a_key};
+use super::patch::json_patch;
 use super::sharing::{self, Contest};
 use crate::context::Context;
 use crate::diagnostic::{Diagnostic, Result};
@@ -14,13 +15,22 @@ use crate::resource::{Address, Change};
 use crate::value::Value;
 
 /// [`Contest`] judges conflicts, since the server knows nothing of predecessors or of removals.
-const WRITER: Writer<'static> = Writer { force: true, ..Writer::TYPED };
+pub const WRITER: Writer<'static> = Writer { force: true, ..Writer::TYPED };
 
 /// The members by which server-side apply tells the items of some list apart.
 const ITEM_KEYS: [&str; 9] =
     ["name", "port", "containerPort", "protocol", "mountPath", "devicePath", "ip", "topologyKey", "whenUnsatisfiable"];
 
 pub async fn create(cx: &Context, kind: &Kind, change: &Change, private: &mut Private) -> Result<Live> {
+    let (address, body) = new_object(kind, change)?;
+    let address = kind.served(cx, address).await?;
+    if repeats_a_key(&kind.fields, &body) {
+        return lifecycle::post(cx, &address, &body, WRITER, private).await;
+    }
+    lifecycle::create(cx, &address, &body, WRITER, private).await
+}
+
+pub fn new_object(kind: &Kind, change: &Change) -> Result<(Address, Json)> {
     let Change { prior, proposed: planned, config, .. } = change;
     let metadata = &planned["metadata"][0];
     let name = match (metadata["name"].as_text(), metadata["generate_name"].as_text()) {
@@ -32,13 +42,9 @@ pub async fn create(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
             );
         }
     };
-    let address = kind.served(cx, kind.address(metadata["namespace"].as_text(), &name)).await?;
     let mut body = expand(&kind.fields, planned, None)?;
     (kind.sent)(&mut body, &Write { live: &Json::Null, prior, planned, config });
-    if repeats_a_key(&kind.fields, &body) {
-        return lifecycle::post(cx, &address, &body, WRITER, private).await;
-    }
-    lifecycle::create(cx, &address, &body, WRITER, private).await
+    Ok((kind.address(metadata["namespace"].as_text(), &name), body))
 }
 
 pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Private) -> Result<Live> {
@@ -54,9 +60,12 @@ pub async fn update(cx: &Context, kind: &Kind, change: &Change, private: &mut Pr
     if let Some(refusal) = Contest::new(cx, kind, change, &live.object, &bodies).refusal() {
         return Err(refusal);
     }
-    let written = match repeats_a_key(&kind.fields, &live.object) || repeats_a_key(&kind.fields, &bodies[1]) {
-        true => patch(cx, live, bodies, &added).await,
-        false => apply(cx, &address, &live.object, bodies, private).await,
+    let written = if repeats_a_key(&kind.fields, &live.object) || repeats_a_key(&kind.fields, &bodies[1]) {
+        let patch = json_patch(&live.object, bodies, &added);
+        let object = cx.session()?.cluster.json_patch(&live.target, &patch, WRITER.manager).await;
+        object.map(|object| Live { object, ..live }).map_err(Diagnostic::from)
+    } else {
+        apply(cx, &address, &live.object, bodies, private).await
     };
     written.map_err(|failure| sharing::with_additions(failure, &added))
 }
@@ -79,55 +88,8 @@ async fn apply(
     lifecycle::update(cx, address, &after, WRITER, private).await
 }
 
-/// For an object that server-side apply would refuse. It replaces whole lists, so they must hold what others added.
-async fn patch(
-    cx: &Context,
-    Live { target, object: live }: Live,
-    mut bodies: [Json; 2],
-    added: &[Addition],
-) -> Result<Live> {
-    for body in &mut bodies {
-        added.iter().for_each(|addition| addition.put_back(&live, body, true));
-    }
-    let mut patch = vec![json!({"op": "test", "path": "/metadata/uid", "value": live["metadata"]["uid"]})];
-    differences("", &bodies[0], &bodies[1], &live, &mut patch);
-    let object = cx.session()?.cluster.json_patch(&target, &patch.into(), WRITER.manager).await?;
-    Ok(Live { target, object })
-}
-
-/// Fails a plan whose update would be refused, unless only drift asks for it: a destroy starts with an ordinary plan.
-pub async fn review_update(cx: &Context, kind: &Kind, change: &Change) -> Result<()> {
-    // A plan must work without a cluster, and the apply asks again.
-    let Ok(address) = kind.served_address(cx, &change.prior).await else { return Ok(()) };
-    let Ok(Some(Live { object: live, .. })) = lifecycle::fetch(cx, &address).await else { return Ok(()) };
-    let planned = assumed_unchanged(&change.proposed, &change.prior);
-    let Ok((bodies, _)) = bodies(cx, kind, change, &planned, &live) else { return Ok(()) };
-    let contest = Contest::new(cx, kind, change, &live, &bodies);
-    match contest.refusal() {
-        Some(refusal) if contest.is_edit() => {
-            let detail = format!("{}\nIf this run is a destroy, `-refresh=false` lets it go on.", refusal.detail);
-            return Err(Diagnostic { detail, ..refusal });
-        }
-        Some(refusal) => cx.warn(Diagnostic::warning(format!("The apply will not update {address}"), refusal.detail)),
-        None => contest.warning(&address).into_iter().for_each(|warning| cx.warn(warning)),
-    }
-    Ok(())
-}
-
-/// What is not known yet conflicts with nothing yet.
-fn assumed_unchanged(planned: &Value, prior: &Value) -> Value {
-    match planned {
-        Value::Unknown => prior.clone(),
-        Value::List(items) => {
-            Value::List(items.iter().enumerate().map(|(at, item)| assumed_unchanged(item, &prior[at])).collect())
-        }
-        Value::Map(_) => Value::object(planned.entries().map(|(key, it)| (key, assumed_unchanged(it, &prior[key])))),
-        known => known.clone(),
-    }
-}
-
 /// Our part of the live object, as it is and as `planned`, and what others have added to it.
-fn bodies(
+pub fn bodies(
     cx: &Context,
     kind: &Kind,
     change: &Change,
@@ -163,25 +125,10 @@ fn removes(before: &Json, after: &Json) -> bool {
     }
 }
 
-/// The JSON patch that makes our changes to `live`.
-fn differences(path: &str, before: &Json, after: &Json, live: &Json, patch: &mut Vec<Json>) {
-    let keys: std::collections::BTreeSet<_> =
-        [before, after].into_iter().filter_map(Json::as_object).flat_map(|it| it.keys()).collect();
-    for key in keys.into_iter().filter(|key| before[key] != after[key]) {
-        let path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
-        let is_shared = matches!(key.as_str(), "labels" | "annotations");
-        match &after[key] {
-            after if live[key].is_object() && (after.is_object() || is_shared) => {
-                differences(&path, &before[key], after, &live[key], patch)
-            }
-            Json::Null => patch.push(json!({"op": "remove", "path": path})),
-            value => patch.push(json!({"op": "add", "path": path, "value": value})),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -190,19 +137,5 @@ mod tests {
         assert!(removes(&body("A", "1"), &body("B", "1")));
         assert!(removes(&body("A", "1"), &json!({"env": [{"name": "A"}]})));
         assert!(!removes(&body("A", "1"), &body("A", "2")));
-    }
-
-    #[test]
-    fn a_patch_spares_the_keys_of_others() {
-        let live = json!({"labels": {"a/b": "1", "theirs": "2"}, "probe": {"port": 1}, "args": ["x"]});
-        let before = json!({"labels": {"a/b": "1"}, "probe": {"port": 1}, "args": ["x"]});
-        let mut patch = Vec::new();
-        differences("", &before, &json!({"args": ["y"]}), &live, &mut patch);
-        let expected = json!([
-            {"op": "add", "path": "/args", "value": ["y"]},
-            {"op": "remove", "path": "/labels/a~1b"},
-            {"op": "remove", "path": "/probe"},
-        ]);
-        assert_eq!(json!(patch), expected);
     }
 }

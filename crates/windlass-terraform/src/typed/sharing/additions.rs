@@ -114,7 +114,7 @@ pub fn with_additions(failure: Diagnostic, added: &[Addition]) -> Diagnostic {
     }
     let (cause, added) = (&failure.detail, lines(added));
     let detail = format!(
-        "{cause}\nThe update left what others have added:\n{added}If that is the cause, remove it, or set {OVERRULE}."
+        "{cause}\nThe update leaves what others have added:\n{added}If that is the cause, remove it, or set {OVERRULE}."
     );
     Diagnostic { detail, ..failure }
 }

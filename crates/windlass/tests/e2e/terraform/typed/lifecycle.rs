@@ -1,4 +1,6 @@
-//! Failed rollouts, adoption, secrets and warnings.
+//! Failed rollouts, adoption, secrets, and what the cluster says of a write.
+
+use std::collections::BTreeSet;
 
 use serde_json::json;
 
@@ -155,9 +157,50 @@ fn a_job_takes_its_selector_over_and_the_clusters_warning_goes_to_its_own_resour
     "#;
     let mut project = project_in(Tool::Terraform, &namespace, configuration);
     let events = project.tool(&["apply", "-auto-approve", "-json"]).success();
-    assert_eq!(events.stdout.matches("externalName is ignored").count(), 3, "{events}");
+    let events = serde_json::Deserializer::from_str(&events.stdout).into_iter::<serde_json::Value>().flatten();
+    let warnings = events.filter(|it| it["diagnostic"]["detail"].to_string().contains("externalName is ignored"));
+    let warned: BTreeSet<_> = warnings.map(|it| it["diagnostic"]["address"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(warned, (0..3).map(|index| format!("kubernetes_service_v1.gate[{index}]")).collect());
     set(&mut project, "manual", true);
     project.apply().success().says("0 added, 1 changed, 0 destroyed");
     assert_eq!(namespace.get("Job", "seed")["spec"]["manualSelector"], true);
     project.plans_nothing();
+}
+
+#[test]
+fn a_plan_has_the_cluster_validate_it_without_a_write_and_needs_no_right_to() {
+    let cluster = Cluster::shared();
+    let namespace = cluster.namespace("valid");
+    let configuration = r#"
+        variable "label" { default = "fine" }
+        variable "copies" { default = 1 }
+        resource "kubernetes_secret_v1" "keys" {
+          count = var.copies
+          metadata {
+            name      = "keys-${count.index}"
+            namespace = "NAMESPACE"
+            labels    = { note = var.label }
+          }
+          data = { password = "canary-${var.label}" }
+        }
+    "#;
+    let mut project = project_in(Tool::Terraform, &namespace, configuration);
+    project.apply().success();
+    let mark = cluster.mark();
+    set(&mut project, "label", "not valid");
+    project
+        .plan()
+        .exits_with(2)
+        .says("Warning: The cluster would refuse Secret")
+        .says("not valid")
+        .never_says("canary");
+    set(&mut project, "copies", 2);
+    project.plan().exits_with(1).says("Error: Cannot write Secret").says("keys-1").never_says("canary");
+    assert!(cluster.writes_since(mark).is_empty());
+
+    let reader =
+        cluster.with_rules(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]));
+    project.use_cluster(&reader);
+    let planned = project.plan().exits_with(2).says("1 to add, 1 to change");
+    assert_eq!(planned.text().matches("Server validation was skipped").count(), 1);
 }

@@ -277,7 +277,8 @@ fn a_new_mount_joins_one_that_was_added_and_a_refusal_names_the_additions() {
     project.apply().success();
     assert_eq!(mounts(), ["/hand", "/a", "/b"]);
     project.write_file("terraform.tfvars", "mounts = []");
-    project.apply().failure().says("The update left what others have added").says("Not found");
+    let refused = project.apply().failure().says("would refuse").says("Not found");
+    assert!([refused.stdout, refused.stderr].iter().all(|it| it.contains("The update leaves what others have added")));
     overrule(&mut project, true);
     project.apply().success().says("FIRST").never_says("canary");
     assert_eq!(mounts(), [""; 0]);
