@@ -95,7 +95,7 @@ impl Cluster {
         self.create(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }));
         let api = self.within(&name);
         api.wait_for("ServiceAccount", "default", |_| true);
-        Namespace { name, api }
+        Namespace { name, api, kubeconfig: self.kubeconfig.clone() }
     }
 
     /// The same cluster as a new ServiceAccount that has these RBAC rules everywhere.
@@ -197,6 +197,14 @@ impl AsRef<Kubeconfig> for Cluster {
 pub struct Namespace {
     pub name: String,
     api: Api,
+    kubeconfig: Kubeconfig,
+}
+
+/// That of the user it was made for, whose requests that user's [`Cluster`] audits.
+impl AsRef<Kubeconfig> for Namespace {
+    fn as_ref(&self) -> &Kubeconfig {
+        &self.kubeconfig
+    }
 }
 
 impl Namespace {

@@ -7,7 +7,7 @@ mod state;
 mod switching;
 
 use super::{Project, Tool};
-use crate::rig::{Cluster, Namespace};
+use crate::rig::Namespace;
 
 /// Sets an input variable for the runs to come.
 fn set(project: &mut Project, variable: &str, value: impl ToString) {
@@ -16,7 +16,7 @@ fn set(project: &mut Project, variable: &str, value: impl ToString) {
 
 /// A project whose configuration has `NAMESPACE` wherever it means this one.
 fn project_in(tool: Tool, namespace: &Namespace, configuration: &str) -> Project {
-    let project = Project::new(tool, &Cluster::shared());
+    let project = Project::new(tool, namespace);
     project.write(configuration.replace("NAMESPACE", &namespace.name));
     project
 }
