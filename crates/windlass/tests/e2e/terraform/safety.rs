@@ -64,6 +64,33 @@ fn another_cluster_is_refused_until_the_user_switches() {
 }
 
 #[test]
+fn another_cluster_is_refused_by_uid_when_the_user_may_identify_neither() {
+    let (north, south) = (Cluster::shared(), Cluster::shared_1_21());
+    let space = north.namespace("tenant");
+    south.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": space}}));
+    for name in ["dials", "gauges"] {
+        south.within(&space.name).create(objects::config_map(name, json!({"of": "south"})));
+    }
+    let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["*"]}]);
+    let [north, south] = [north, south].map(|cluster| cluster.with_rules_in(&space.name, rules.clone()));
+    let project = Project::new(Tool::Terraform, &north);
+    let typed = format!(
+        "resource \"kubernetes_config_map_v1\" \"it\" {{\n metadata {{\n name = \"gauges\"\n namespace = \"{space}\"\n }}\n}}"
+    );
+    let map = manifest("map", &space, objects::config_map("dials", json!({"of": "north"})), "");
+    project.write(map + &typed).apply().success();
+    let (resources, mark) = (project.state()["resources"].take(), south.mark());
+
+    project.use_cluster(&south);
+    for command in [&["apply"][..], &["apply", "-refresh-only"], &["destroy"], &["destroy", "-refresh=false"]] {
+        let refused = project.tool(&[command, &["-auto-approve"]].concat()).failure();
+        assert_eq!(refused.stderr.matches("Wrong cluster").count(), 2, "{refused}");
+    }
+    assert!(south.writes_since(mark).is_empty());
+    assert_eq!(project.state()["resources"], resources);
+}
+
+#[test]
 fn a_cascade_needs_consent_and_what_terraform_deletes_anyway_does_not() {
     let cluster = Cluster::shared();
     let (elsewhere, group) = (cluster.namespace("elsewhere"), format!("{}.test", unique("cascade")));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Tool, project_in, set};
-use crate::rig::{Cluster, eventually, objects};
+use crate::rig::{Cluster, Verdict, Webhook, eventually, objects, unique};
 
 const KIOSK: &str = r#"
     variable "image" {}
@@ -56,6 +56,29 @@ fn a_failed_rollout_fails_again_until_it_is_mended() {
     assert_eq!(deployment["metadata"]["uid"], uid);
     assert_eq!([&deployment["status"]["updatedReplicas"], &deployment["status"]["availableReplicas"]], [2, 2]);
     project.plans_nothing();
+}
+
+#[test]
+fn a_late_webhook_is_waited_for_and_its_denial_fails_the_run() {
+    let cluster = Cluster::shared();
+    let (namespace, mut webhook) = (cluster.namespace("hooked"), Webhook::reserve());
+    cluster.create(webhook.configuration("Validating", &namespace.name, "deployments"));
+    let probe = || namespace.try_create(objects::deployment(&unique("probe"), "sim/ok:1", 0));
+    eventually("the webhook to be heeded", || probe().into_result().is_err());
+    let mut project = project_in(Tool::Terraform, &namespace, KIOSK);
+    set(&mut project, "image", "sim/ok:1");
+    let mark = cluster.mark();
+    let mut run = project.start(&["apply", "-auto-approve"]);
+    run.wait_until("a refused write", |_| !cluster.writes_since(mark).is_empty());
+    webhook.listen(|request| match request["object"]["spec"]["template"]["spec"]["containers"][0]["image"].as_str() {
+        Some("sim/ok:2") => Verdict::Deny("that image is not signed".to_owned()),
+        _ => Verdict::Allow,
+    });
+    run.wait().success().says("1 added");
+
+    set(&mut project, "image", "sim/ok:2");
+    project.apply().failure().says("that image is not signed");
+    assert_eq!(namespace.get("Deployment", "kiosk")["metadata"]["generation"], 1);
 }
 
 #[test]
